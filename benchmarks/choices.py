@@ -1,6 +1,7 @@
 """The measurements behind the defaults: `python -m benchmarks.choices scores|algorithms|coverage`."""
 
 import os
+import subprocess
 import sys
 import time
 import warnings
@@ -70,10 +71,15 @@ def _covers(estimates: np.ndarray, variances: np.ndarray, truth: float, freedom:
     return abs(estimates.mean() - truth) <= stdtrit(1 / (share**2 / (count - 1) + 1 / observed), 0.975) * total**0.5
 
 
+def _imputed(frame: pl.DataFrame, *options: str) -> pl.DataFrame:
+    command = [str(Path(sys.executable).with_name("bnkit")), "impute", "-", "-q", *options]
+    return pl.read_csv(subprocess.check_output(command, input=frame.write_csv().encode()), null_values="NA")
+
+
 def coverage(tables: int = 1000, rows: int = 200, draws: int = 10) -> None:
     """y and a label are blank more often as x rises. Estimated are y's mean, its slope on x and the label's share."""
     header(["Model", "Mean", "Slope", "Share"])
-    for title, options in {"given": {"model": "[g][x|g][y|x:g]"}, "`--learn`": {}}.items():
+    for title, options in {"`--learn`": ["--learn"], "given": ["-m", "[g][x|g][y|x:g]"]}.items():
         random, hits = INPUTS.rng("coverage"), np.zeros(3)
         for seed in range(tables):
             g = random.random(rows) < 0.4
@@ -81,7 +87,7 @@ def coverage(tables: int = 1000, rows: int = 200, draws: int = 10) -> None:
             y = 0.6 * x + random.normal(size=rows)
             gaps = random.random((2, rows)) < 1 / (1 + np.exp(1.3 - x))
             frame = pl.DataFrame({"x": x, "y": np.where(gaps[0], np.nan, y), "g": np.where(gaps[1], np.nan, g)})
-            long = bnkit.impute(frame.fill_nan(None), draws=draws, seed=seed, **options)
+            long = _imputed(frame.fill_nan(None), "--draws", str(draws), "--seed", str(seed), *options)
             ys, gs = (long[name].to_numpy().reshape(-1, rows)[1:] for name in "yg")
             centred = x - x.mean()
             slopes = ys @ centred / (centred @ centred)

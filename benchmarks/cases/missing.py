@@ -12,12 +12,14 @@ from benchmarks.shell import quote
 from benchmarks.targets import at_most, faster, lower
 
 MASKS = 20
-IDENTIFIERS = {"id", "hospitalID", "PTNUM", "t"}
+IDENTIFIERS = {"id", "hospitalID", "PTNUM", "t", "ID", "index", "pup"}
 
 
 def real_table(inputs: Inputs, name: str) -> Path:
-    """Without identifiers and single-valued columns."""
-    frame = read_text_cells(inputs.public(f"tables/{name}.csv"))
+    """A public table, or `PACKAGE::NAME` from R, without identifiers and single-valued columns."""
+    package, _, name = name.rpartition("::")
+    export = partial(peers.export_r_table, package, name)
+    frame = read_text_cells(inputs.file(f"r-{name}.csv", export) if package else inputs.public(f"tables/{name}.csv"))
     kept = [column for column in frame if column.name not in IDENTIFIERS and column.drop_nulls().n_unique() > 1]
     return inputs.csv(name, lambda _: frame.select(kept))
 
@@ -26,20 +28,15 @@ def mean_error_ratio(ours: Result, peer: Result) -> float:
     return mean(ours.figures[table] / error for table, error in peer.figures.items() if table != "error")
 
 
-def against_forest(inputs: Inputs) -> Case:
-    names = inputs.choose(
-        ["housevotes84", "pima2", "pbc", "colic", "tao", "sachs_continuous"],
-        ["airquality", "coronary", "marks", "pbcseq", "cav", "sachs_discrete"],
-    )
+def against_forest(usual: str, held_out: str, inputs: Inputs) -> Case:
     ours, theirs, errors = [], [], {}
-    for name in names:
-        complete = real_table(inputs, name)
-        table, filled = inputs.blanked(complete, 0.1), f"{name}.csv"
+    for complete in (real_table(inputs, name) for name in inputs.choose(usual, held_out).split()):
+        table, filled = inputs.blanked(complete, 0.1), complete.name
         labels = judges.label_columns(read_text_cells(complete))
         discrete = " ".join(f"--discrete {quote(label)}" for label in labels)
         ours.append(bnkit(f"bnkit impute {quote(table)} --learn {discrete} -o {filled}"))
         theirs.append(peers.r("missForest", "impute", data=table, labels=",".join(labels), filled=filled))
-        errors[name] = judges.fill_error(complete, table, filled)
+        errors[complete.stem] = judges.fill_error(complete, table, filled)
     as_accurate = Target("mean error ratio <= 1", lambda *both: mean_error_ratio(*both) <= 1, shown=mean_error_ratio)
     return Case(in_turn(ours), [in_turn(theirs)], [as_accurate, faster(1)], [judges.pooled("error", errors, mean)])
 
@@ -75,7 +72,16 @@ def half_blank(inputs: Inputs) -> Case:
 
 
 ROWS = {
-    "missing/forest": against_forest,
+    "missing/forest": partial(
+        against_forest,
+        "housevotes84 pima2 pbc colic tao sachs_continuous",
+        "datasets::iris datasets::quakes MASS::Boston MASS::biopsy MASS::crabs MASS::fgl",
+    ),
+    "missing/forest-more": partial(
+        against_forest,
+        "airquality coronary marks pbcseq cav sachs_discrete",
+        "MASS::birthwt MASS::survey mice::boys mice::brandsma datasets::ChickWeight datasets::infert",
+    ),
     "missing/blood": partial(smoothing, ("blood", "day"), ("geyser", "t")),
     "missing/motor": partial(smoothing, ("motor", "t"), ("macrodata", "t")),
     "missing/half-blank": half_blank,

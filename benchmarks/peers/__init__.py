@@ -27,6 +27,11 @@ def install() -> None:
                 subprocess.run(command, check=True, stdout=sys.stderr)
 
 
+def export_r_table(package: str, name: str, path: Path) -> None:
+    script = f"data.table::fwrite({package}::{name}, commandArgs(TRUE))"
+    subprocess.run([HOME / "r/bin/Rscript", "-e", script, path], check=True)
+
+
 def r(name: str, job: str, **options: object) -> Side:
     """A job of `run_NAME.R`."""
     pairs = (f"{key}={value}" for key, value in options.items())

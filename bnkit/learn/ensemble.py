@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
+from typing import Protocol
 
 from bnkit.data.partition import Partition
 from bnkit.infer.engine import Engine, Inexact, Marginal
@@ -13,8 +14,12 @@ from bnkit.model.network import Network
 from bnkit.variables import Array
 
 
+class Member(Protocol):
+    def marginals(self, part: Partition, targets: Sequence[int]) -> tuple[dict[int, Marginal], Inexact]: ...
+
+
 @dataclass(frozen=True)
-class Member:
+class Recoded:
     engine: Engine
     recoding: Recoding
 

@@ -1,7 +1,8 @@
 """`impute --learn`: networks of several kinds, weighted for each column by how well they fill held-out cells."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from bnkit.data.partition import Partition
 from bnkit.infer.engine import Engine
 from bnkit.infer.mixture import Mixture
 from bnkit.learn import em
-from bnkit.learn.ensemble import Ensemble, Member
+from bnkit.learn.donors import learned_donors
+from bnkit.learn.ensemble import Ensemble, Member, Recoded
 from bnkit.learn.fitting import Fitting, first_statistics
 from bnkit.learn.recoding import Recoding, skewed
 from bnkit.learn.searching import Quest
@@ -23,7 +25,7 @@ from bnkit.runtime.executor import threaded
 from bnkit.runtime.notices import Silence, detail, progress, reporting
 from bnkit.runtime.random import derived
 from bnkit.search.problem import Settings
-from bnkit.variables import Array, Node
+from bnkit.variables import Array, Node, Variable
 
 HELD_OUT = 0.12
 LEARNED_CELLS = 1 << 19  # of a larger table, a sample of this size is learned from
@@ -31,14 +33,19 @@ SMALL_CELLS = 20_000  # a smaller table has its cells held out several times ove
 ITERATIONS = 15
 DENSE_NUMBERS = 120  # the most that are all joined to each other
 MEMBER_WORK = 2e8  # for each iteration of a mixture
+DONOR_WORK = 1e10  # for comparing every row with every other
 PRIOR_CELLS = 100  # held-out cells at which a column's own weights count as much as the table's
 LEAST_WEIGHT = 0.03
 
 
 class Recipe(NamedTuple):
-    """With `search`, a learned graph. Otherwise a mixture, whose numbers are all joined within a class if `dense`."""
+    """With `search`, a learned graph; with `donors`, a class for each row, of that sharpness.
+
+    Otherwise a mixture, whose numbers are all joined within a class if `dense`.
+    """
 
     search: bool = False
+    donors: float = 0.0
     classes: int = 1
     dense: bool = False
     logs: bool = False
@@ -47,8 +54,8 @@ class Recipe(NamedTuple):
     lags: int = 0
 
 
-def _recipes(network: Network, rows: Partition, logs: bool) -> list[Recipe]:
-    """The first sees the columns as they are."""
+def _recipes(network: Network, rows: Partition, logs: bool, length: int) -> list[Recipe]:
+    """The first sees the columns as they are. `rows` may be a sample of the table's `length`."""
     numbers = sum(variable.continuous for variable in network.variables)
     width = numbers + sum(max(variable.size - 1, 0) for variable in network.variables)
     found = [Recipe(search=True, lags=network.lags), *[Recipe(search=True, logs=True, lags=network.lags)] * logs]
@@ -71,6 +78,8 @@ def _recipes(network: Network, rows: Partition, logs: bool) -> list[Recipe]:
             for k, own in ((most / 3, logs), (most, logs), (most / 2, False))
             if k >= 1.5
         ]
+    if len(rows) >= 20 and length * len(rows) * (width + 10) <= DONOR_WORK:
+        found += [Recipe(donors=sharpness) for sharpness in (1.0, 0.5)]
     return list(dict.fromkeys(found))
 
 
@@ -100,6 +109,23 @@ def _fitted(
     )
     values = estimator.maximise(em.iterate(steps, data, start, iterations, 1e-4).statistics)
     return steps.engine(values)
+
+
+def _members(
+    recipe: Recipe, variables: Sequence[Variable], shifts: Mapping[int, float], masked: Partition, rows: Partition,
+    seed: int,
+) -> tuple[Member, Member]:  # fmt: skip
+    """The recipe fitted without the held-out cells, and then with them."""
+    if recipe.donors:
+        donors = replace(learned_donors(variables, masked, seed), sharpness=recipe.donors)
+        return donors, replace(donors, rows=rows)
+    hidden = [hidden_variable("\0class", recipe.classes)] * (recipe.classes > 1)
+    recoding = Recoding(variables, shifts if recipe.logs else {}, recipe.indicators, hidden)
+    data = Resident(recoding.rows(masked))
+    structure = _structure(recipe, recoding, data, seed)
+    tried = _fitted(recipe, structure, data, seed, None, ITERATIONS)
+    final = _fitted(recipe, structure, Resident(recoding.rows(rows)), seed, tried.values, 2)
+    return Recoded(tried, recoding), Recoded(final, recoding)
 
 
 def _residuals(member: Member, rows: Partition, held: Array, spreads: Array) -> list[Array]:
@@ -144,7 +170,8 @@ def learned(network: Network, data: Dataset, seed: int) -> Ensemble:
     variables = network.variables
     rows = data.gathered(LEARNED_CELLS // len(variables), seed)
     shifts, random = skewed(variables, rows), np.random.default_rng(derived(seed))
-    recipes, repeats = _recipes(network, rows, bool(shifts)), 3 if rows.codes.size < SMALL_CELLS else 1
+    recipes = _recipes(network, rows, bool(shifts), data.summary.length)
+    repeats = 3 if rows.codes.size < SMALL_CELLS else 1
     draws, known = random.random(rows.codes.shape), rows.codes >= 0
     known &= (
         np.array([v.role != "static" and v.size != 1 for v in variables])[:, None] & (known.sum(axis=1) > 5)[:, None]
@@ -153,15 +180,9 @@ def learned(network: Network, data: Dataset, seed: int) -> Ensemble:
 
     def trained(job: tuple[Recipe, int]) -> tuple[Member, list[Array]]:
         (recipe, repeat), own_seed = job, derived(seed, job[1])
-        hidden = [hidden_variable("\0class", recipe.classes)] * (recipe.classes > 1)
-        recoding = Recoding(variables, shifts if recipe.logs else {}, recipe.indicators, hidden)
         with reporting(Silence()):
-            masked = Resident(recoding.rows(rows.without(masks[repeat])))
-            structure = _structure(recipe, recoding, masked, own_seed)
-            engine = _fitted(recipe, structure, masked, own_seed, None, ITERATIONS)
-            residuals = _residuals(Member(engine, recoding), rows, masks[repeat], np.sqrt(data.summary.variances))
-            engine = _fitted(recipe, structure, Resident(recoding.rows(rows)), own_seed, engine.values, 2)
-        return Member(engine, recoding), residuals
+            tried, final = _members(recipe, variables, shifts, rows.without(masks[repeat]), rows, own_seed)
+            return final, _residuals(tried, rows, masks[repeat], np.sqrt(data.summary.variances))
 
     found = []
     with progress("learning networks", len(recipes) * repeats) as advance:
@@ -176,4 +197,5 @@ def learned(network: Network, data: Dataset, seed: int) -> Ensemble:
     weights = _weights(network, pooled, np.sum(masks, axis=(0, 2)))
     for recipe, own in zip(recipes, weights, strict=True):
         detail(f"mean weight {own.mean():.2f}: {recipe}")
+    assert isinstance(members[0], Recoded)
     return Ensemble(members[0].engine, members, np.repeat(weights, repeats, axis=0) / repeats)
