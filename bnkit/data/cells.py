@@ -28,6 +28,13 @@ def mask_of(flags: pa.Array) -> Array:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def narrowed(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    """With indices of one byte, if they suffice."""
+    if len(column.dictionary) >= 127:
+        return column
+    return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int8(), safe=False), column.dictionary, safe=False)
+
+
 def as_saved(chunk: Chunk, name: str, column: pa.Array) -> pa.Array:
     """A rewritten column becomes a categorical again if it was saved as one, with its levels in their order."""
     place = chunk.table.schema.get_field_index(name)
@@ -113,9 +120,9 @@ def _cells(column: pa.Array, markers: tuple[str, ...]) -> Cells:
         column = pa.DictionaryArray.from_arrays(column.cast(pa.int8()), pa.array(_BOOLEANS))
     index = None
     if pa.types.is_dictionary(column.type):
-        entries, indices = column.dictionary, column.indices
+        entries, indices = column.dictionary, narrowed(column).indices
         if indices.null_count:
-            indices = indices.cast(pa.int32()).fill_null(len(entries))
+            indices = (indices if len(entries) < 127 else indices.cast(pa.int32())).fill_null(len(entries))
             entries = pa.concat_arrays([entries, pa.nulls(1, entries.type)])
         column, index = entries, indices.to_numpy()
     if is_number(column.type):

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,9 +25,10 @@ class Piece(NamedTuple):
 
     name: str
     path: str | None
-    read: Callable[[], Iterator[pa.Table]]
+    read: Callable[..., Iterator[pa.Table]]
     origins: Origins = ()  # of a temporary piece's rows
     key: int | None = None  # of the chunk that it is a copy of
+    measured: frozenset[str] | None = None  # in text: the columns that `read` can be asked to give as numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +75,23 @@ class Source:
     pieces: Sequence[Piece]
     streamed: bool = False
     cells: float = 0  # an estimate
-    textual: bool = False  # some piece is CSV
     folder: Any = None  # keeps temporary pieces alive
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"folder": None}
+
+    @property
+    def textual(self) -> bool:
+        return any(piece.measured is not None for piece in self.pieces)
+
+    @property
+    def measured(self) -> set[str]:
+        return {name for piece in self.pieces for name in piece.measured or ()}
+
+    def with_numbers(self, names: set[str]) -> "Source":
+        """The same table, in which these measured columns are parsed faster and lose their spelling."""
+        pieces = [p._replace(read=partial(p.read, p.measured & names)) if p.measured else p for p in self.pieces]
+        return replace(self, pieces=pieces)
 
     def require(self, names: Iterable[str], option: str) -> None:
         if absent := [name for name in names if name not in self.columns]:

@@ -11,23 +11,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnkit.data.cells import cells_of, is_text
+from bnkit.data.cells import cells_of, is_text, narrowed
 from bnkit.data.partition import Partition
 from bnkit.data.profile import FEW
 from bnkit.data.source import Chunk, Piece, Source, read_bucket
 from bnkit.runtime.executor import threaded
 
 
-def _parsed(chunk: Chunk, name: str, markers: tuple[str, ...]) -> Any:
-    """Plain measurements as numbers, and anything else as it was typed."""
-    column = chunk.table[name]
-    if is_text(column.type):
+def _compact(chunk: Chunk, name: str, markers: tuple[str, ...], verbatim: bool) -> Any:
+    """Labels with narrow indices, counts and other plain whole measurements as numbers, and the rest as it is."""
+    column = chunk.table[name].combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        return narrowed(column)
+    if is_text(column.type) and not verbatim:
         cells = cells_of(chunk, name, markers)
         values, words = cells.numeric
         varied = len(np.unique(values[:1000])) > 10 * FEW and not words.any()
-        if varied and (
-            (values[:1000] % 1 > 0).any() or not pc.any(pc.match_substring_regex(cells.typed, r"^0\d")).as_py()
-        ):
+        if varied and not pc.any(pc.match_substring_regex(cells.typed, r"^0\d")).as_py():
             return pa.array(values)
     return column
 
@@ -38,9 +38,7 @@ def parsed(source: Source, markers: tuple[str, ...], verbatim: Collection[str]) 
 
     def saved(chunk: Chunk) -> Piece:
         path, names = f"{folder.name}/{chunk.key}.arrow", chunk.table.column_names
-        table = pa.table(
-            {name: chunk.table[name] if name in verbatim else _parsed(chunk, name, markers) for name in names}
-        )
+        table = pa.table({name: _compact(chunk, name, markers, name in verbatim) for name in names})
         with open(path, "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
             writer.write_table(table)
         return Piece(chunk.name, path, partial(read_bucket, path), chunk.origins, chunk.key)

@@ -2,27 +2,33 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import reduce
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from bnkit.data.reading import Reading
+from bnkit.data.source import concatenated
+from bnkit.formats.blocks import blocks
 from bnkit.formats.sniffing import Dialect, sniff
 from bnkit.runtime.errors import BnkitError, UsageError, counted
-from bnkit.runtime.executor import threads
+from bnkit.runtime.executor import threaded
 
 # Among consecutive steps, even an empty line is a row. Among rows with an id or a time, not even a row of blanks is.
 Order = Literal["none", "steps", "keyed"]
 
 _HEAD_BYTES = 1 << 19
-_BLOCK_BYTES = 1 << 22  # pyarrow reads many ahead
-_BLOCKS_IN_CHUNK = 3
+_BLOCK_BYTES = 1 << 21
+_BLOCKS_IN_CHUNK = 8
+_LEAST_BLOCK_ROWS = 500
+
+
+class _BadRow(Exception):
+    """Its arguments are the row's number within its block, and what is wrong."""
 
 
 @dataclass(frozen=True)
@@ -33,24 +39,32 @@ class Delimited:
     encoding: str
     dialect: Dialect
     order: Order
+    markers: tuple[str, ...]
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(name for name in self.dialect.names if name)
 
-    def read_all(self) -> Iterator[pa.Table]:
-        yield from self._guarded(lambda **options: iter([csv.read_csv(**options)]), threads() > 1)
+    def read(self, numbers: Collection[str] = ()) -> Iterator[pa.Table]:
+        """The columns in `numbers` come as numbers wherever they hold nothing else."""
+        tables = self._tables(numbers)
+        while group := list(islice(tables, _BLOCKS_IN_CHUNK)):
+            yield concatenated(group)
 
-    def read_blocks(self) -> Iterator[pa.Table]:
-        def blocks(**options: Any) -> Iterator[pa.Table]:
-            batches = iter(csv.open_csv(**options))
-            while group := list(islice(batches, _BLOCKS_IN_CHUNK)):
-                yield pa.Table.from_batches(group)
+    def _tables(self, numbers: Collection[str]) -> Iterator[pa.Table]:
+        size, before = int(max(_BLOCK_BYTES, _LEAST_BLOCK_ROWS * self.dialect.row_bytes)), 0
+        try:
+            with pa.transcoding_input_stream(_stream(self.content, self.gzipped), self.encoding, "utf-8") as stream:
+                for table in threaded(lambda pair: self._table(*pair, numbers), enumerate(blocks(stream, size))):
+                    before += table.num_rows
+                    yield table
+        except _BadRow as error:
+            raise BnkitError(f"{self.name}, row {before + error.args[0]}: {error.args[1]}") from None
+        except (pa.ArrowInvalid, UnicodeError, OSError) as error:
+            raise _unreadable(self.name, self.encoding, error) from None
 
-        yield from self._guarded(blocks, False)
-
-    def _guarded(self, parse: Callable[..., Iterator[pa.Table]], threaded: bool) -> Iterator[pa.Table]:
-        ragged = []
+    def _table(self, place: int, block: memoryview, numbers: Collection[str]) -> pa.Table:
+        skipped, ragged = 0 if place else self.dialect.skipped, []
 
         def on_ragged(row: Any) -> str:
             if row.text.strip(" \t\x1a" + self.dialect.separator) and not row.text.startswith("#"):
@@ -59,78 +73,70 @@ class Delimited:
             return "skip"
 
         try:
-            held = None
-            for table in parse(**self._options(on_ragged, threaded)):
-                if held is not None:
-                    yield held
-                held = self._cleaned(table)
-            yield self._ended(held) if held is not None else self._empty()
-        except (pa.ArrowInvalid, UnicodeError, OSError) as error:
-            if ragged and threaded:  # only a single thread knows the row's number
-                yield from self._guarded(parse, False)
-            elif ragged:
-                row = ragged[0]
-                raise BnkitError(
-                    f"{self.name}, row {row.number - self.dialect.skipped}: {row.text[:40]!r} has "
-                    f"{counted(row.actual_columns, 'field')}, but the header has {row.expected_columns}; "
-                    "correct the row, and put quotes around any cell that holds the separator"
+            table = csv.read_csv(pa.py_buffer(block), **self._options(skipped, len(block), on_ragged, numbers))
+        except pa.ArrowInvalid as error:
+            if ragged:
+                raise _BadRow(
+                    ragged[0].number - skipped,
+                    f"{ragged[0].text[:40]!r} has {counted(ragged[0].actual_columns, 'field')}, but the header has "
+                    f"{ragged[0].expected_columns}; "
+                    "correct the row, and put quotes around any cell that holds the separator",
                 ) from None
-            elif "Empty CSV" in str(error) or "Could not skip initial" in str(error):
-                yield self._empty()
-            else:
-                raise _unreadable(self.name, self.encoding, error) from None
+            if numbers:
+                return self._table(place, block, ())
+            if "Empty CSV" not in str(error) and "Could not skip initial" not in str(error):
+                raise
+            return pa.table({name: pa.array([], pa.string()) for name in self.columns})
+        if table.num_rows and b'"' in cast(bytes, block.obj):
+            self._check_quotes(table, block)
+        return self._cleaned(table)
 
-    def _empty(self) -> pa.Table:
-        return pa.table({name: pa.array([], pa.string()) for name in self.columns})
-
-    def _options(self, on_ragged: Callable[[Any], str], threaded: bool) -> dict[str, Any]:
+    def _options(
+        self, skipped: int, size: int, on_ragged: Callable[[Any], str], numbers: Collection[str]
+    ) -> dict[str, Any]:
         dialect = self.dialect
         names = [name or f"\0{place}" for place, name in enumerate(dialect.names)]
         labels = pa.dictionary(pa.int32(), pa.string())
         kinds = {name: labels if place in dialect.repetitive else pa.string() for place, name in enumerate(names)}
-        block = int(max(_BLOCK_BYTES, 500 * dialect.row_bytes))
         return {
-            "input_file": _stream(self.content, self.gzipped),
-            "read_options": csv.ReadOptions(
-                use_threads=threaded,
-                block_size=block,
-                skip_rows=dialect.skipped,
-                column_names=names,
-                encoding=self.encoding,
-            ),
+            "read_options": csv.ReadOptions(use_threads=False, block_size=size, skip_rows=skipped, column_names=names),
             "parse_options": csv.ParseOptions(
                 delimiter=dialect.separator,
+                ignore_empty_lines=self.order != "steps" and len(names) > 1,
                 newlines_in_values=True,
-                ignore_empty_lines=not self._keeps_empty_lines,
                 invalid_row_handler=on_ragged,
             ),
+            # Every column shares the markers, and in text they must stay as typed.
             "convert_options": csv.ConvertOptions(
-                column_types=kinds, null_values=[""], strings_can_be_null=True, include_columns=self.columns
+                column_types=kinds | dict.fromkeys(numbers, pa.float64()),
+                null_values=self.markers if numbers else [""],
+                strings_can_be_null=not numbers,
+                include_columns=self.columns,
             ),
         }
 
-    @property
-    def _keeps_empty_lines(self) -> bool:
-        return self.order == "steps" or len(self.dialect.names) == 1
-
-    def _tail(self) -> bytes:
-        tail = b""
-        with _stream(self.content, self.gzipped) as stream:
-            while block := stream.read(_BLOCK_BYTES):
-                tail = (tail + block)[-4096:]
-        return tail.replace(b"\0", b"").replace(b"\r\n", b"\n")
-
-    def _ended(self, table: pa.Table) -> pa.Table:
-        """The last piece. Empty lines at its end are no rows, and pyarrow lets an open quote run to the end."""
-        if not table.num_rows:
-            return table
-        last = table.columns[-1][-1].as_py() or ""
-        if re.search("[\r\n]", last) and _left_open(last, self._tail()):
-            raise BnkitError(f"{self.name}: the quote before {last[:30]!r} is never closed; close it or remove it")
-        if not self._keeps_empty_lines or any(column[-1].is_valid for column in table.columns):
-            return table
-        text = self._tail()
-        return table.slice(0, max(table.num_rows - max(len(text) - len(text.rstrip(b"\r\n")) - 1, 0), 0))
+    def _check_quotes(self, table: pa.Table, block: memoryview) -> None:
+        """pyarrow lets a stray quote run to the next one, or to the end, and the rows between would be lost."""
+        last = table.columns[-1][-1].as_py()
+        if isinstance(last, str) and last.endswith(("\n", "\r")) and not bytes(block[-9:]).rstrip().endswith(b'"'):
+            raise _BadRow(table.num_rows, f"the quote before {last[:30]!r} is never closed; close it or remove it")
+        separator, names = re.escape(self.dialect.separator), self.dialect.names
+        field = rf"{separator}([^{separator} \r\n][^{separator}\r\n]*)?"
+        for place, name in enumerate(names if len(names) > 1 else ()):
+            if not name or pa.types.is_floating(table[name].type):
+                continue
+            column = table[name].combine_chunks()
+            texts = column.dictionary if place in self.dialect.repetitive else column
+            # The rest of one row, and the start of the next up to this column; prose has spaces after its commas.
+            shape = rf"[^{separator}\r\n]*({field}){{{len(names) - 1 - place}}}[\r\n]+[^{separator}\r\n]*"
+            shape += rf"({field}){{{place}}}"
+            broken = texts.filter(pc.match_substring_regex(texts, "[\r\n]")).to_pylist()
+            if broken and all(re.match(shape, text) for text in broken):
+                raise _BadRow(
+                    column.to_pylist().index(broken[0]) + 1,
+                    f"the quote before {broken[0][:30]!r} closes only in a later row, and would swallow the rows "
+                    "between; remove the stray quotes, or use Parquet if the cell is meant so",
+                )
 
     def _cleaned(self, table: pa.Table) -> pa.Table:
         dialect = self.dialect
@@ -142,15 +148,16 @@ class Delimited:
                 if place in dialect.respelled:
                     text = _respelled(text, dialect.decimal)
                 table = table.set_column(table.column_names.index(name), name, text)
-        if self.order == "keyed" and all(column.null_count for column in table.columns):
-            return table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
-        return table
+        return _without_blank_rows(table) if self.order == "keyed" else table
 
 
-def _left_open(cell: str, tail: bytes) -> bool:
-    """Whether the file ends inside this quoted cell."""
-    typed = '"' + cell.replace('"', '""').replace("\r\n", "\n")
-    return tail.endswith(typed.encode()[-200:]) and not tail.rstrip().endswith(b'"')
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    filled = pa.scalar(False)
+    for column in table.columns:
+        own = column.is_valid() if pa.types.is_floating(column.type) else pc.not_equal(column, "").fill_null(False)
+        if pc.all(filled := pc.or_(filled, own)).as_py():
+            return table
+    return table.filter(filled)
 
 
 def _respelled(text: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
@@ -192,4 +199,4 @@ def open_delimited(name: str, content: str | bytes, gzipped: bool, reading: Read
         raise UsageError(f"--encoding {encoding!r} is unknown; try utf-8, cp1252, latin-1 or utf-16") from None
     except (UnicodeError, OSError) as error:
         raise _unreadable(name, encoding, error) from None
-    return Delimited(name, content, gzipped, encoding, sniff(name, text, whole, reading), order)
+    return Delimited(name, content, gzipped, encoding, sniff(name, text, whole, reading), order, reading.markers)

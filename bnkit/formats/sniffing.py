@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
+from bnkit.data.profile import FEW
 from bnkit.data.reading import DEFAULT_MARKERS, ROW_NAMES, Reading
 from bnkit.runtime.errors import BnkitError, UsageError, listing
 
@@ -14,6 +15,7 @@ SEPARATORS = ",\t;|"
 _RECORDS = 2000
 _POINT = re.compile(r"[-+]?(\d+|\d{1,3}(,\d{3})+)?(\.\d+)?([eE][-+]?\d+)?")
 _COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+)?(,\d+)?([eE][-+]?\d+)?")
+_FRACTIONS = re.compile(r"[-+.\deE ]*")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -23,6 +25,7 @@ class Dialect:
     skipped: int  # lines before the first row of data
     names: tuple[str | None, ...]  # None for R's row numbers, or an empty column with no name
     repetitive: frozenset[int]  # columns with few distinct cells
+    measured: frozenset[str]  # columns of varied fractions, which the parser can turn into numbers itself
     decimal: str
     respelled: frozenset[int]  # columns whose numbers are not written as Python writes them
     loose_quotes: bool  # spaces stand between separators and quotes
@@ -121,6 +124,10 @@ def _decimal_mark(file: str, columns: list[set[str]], separator: str, given: str
     return ".", frozenset(place for place in by_point if marked([place], ","))
 
 
+def _are_fractions(cells: set[str]) -> bool:
+    return len(cells) > 2 * FEW and bool(_FRACTIONS.fullmatch(text := " ".join(cells))) and "." in text
+
+
 def sniff(file: str, text: str, whole: bool, reading: Reading) -> Dialect:
     """`text` is the file's beginning, or the `whole` of it."""
     if "\0" in text:
@@ -144,4 +151,9 @@ def sniff(file: str, text: str, whole: bool, reading: Reading) -> Dialect:
         re.search(rf'(^|{re.escape(separator)}) +"[^"\n]*" *({re.escape(separator)}|\r?$)', text[:50_000], re.M)
     )
     row_bytes = len(text) / max(text.count("\n"), text.count("\r"), 1)
-    return Dialect(separator, records[header][0], names, repetitive, decimal, respelled, loose, row_bytes)
+    plain = not loose and not any(marker[-1:].isdigit() for marker in reading.markers)
+    measured = frozenset(
+        name for place, (name, cells) in enumerate(zip(names, columns, strict=False))
+        if name and plain and place not in respelled and _are_fractions(cells)
+    )  # fmt: skip
+    return Dialect(separator, records[header][0], names, repetitive, measured, decimal, respelled, loose, row_bytes)

@@ -127,18 +127,10 @@ def open_table(data: Any, reading: Reading, order: Order = "none") -> Source:
     streamed = cells > resident_cells()
     pieces = []
     for name, content, _, _, table in parts:
-        read: Any = partial(_read_parquet, name, content, parts[0].columns, streamed)
-        if table is not None:
-            read = table.read_blocks if streamed else table.read_all
-        pieces.append(Piece(name, content if isinstance(content, str) else None, read))
-    return Source(
-        parts[0].name if len(parts) == 1 else data,
-        parts[0].columns,
-        pieces,
-        streamed,
-        cells,
-        any(part.delimited for part in parts),
-    )
+        read = table.read if table else partial(_read_parquet, name, content, parts[0].columns, streamed)
+        measured = table.dialect.measured if table else None
+        pieces.append(Piece(name, content if isinstance(content, str) else None, read, measured=measured))
+    return Source(parts[0].name if len(parts) == 1 else data, parts[0].columns, pieces, streamed, cells)
 
 
 def _from_frame(frame: Any) -> Source:

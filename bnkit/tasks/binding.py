@@ -162,6 +162,28 @@ def _column_variables(
     return [*typed.variables, *indicators, *hidden.values()], typed
 
 
+def _typed(
+    source: Source, options: DataOptions, model: Network | None, reading: Reading, wishes: Wishes,
+    found_labels: Sequence[str] = (),
+) -> tuple[Source, list[Variable], Typed]:  # fmt: skip
+    """The variables, and the source in the form that is quickest to read again. `impute` needs each cell as typed."""
+    given = model.variables if model else ()
+    verbatim = {*reading.bookkeeping, *wishes.discrete, *found_labels, *(v.name for v in given if v.size)}
+    numbers = set() if isinstance(options, ImputeOptions) else source.measured - verbatim
+    quick = source.with_numbers(numbers)
+    untyped = model is None or any(variable.kind == "unknown" for variable in given)
+    if untyped and source.streamed and source.textual and not (isinstance(options, ImputeOptions) or cluster()):
+        quick = parsed(quick, reading.markers, verbatim)
+    if model is None:
+        variables, typed = _column_variables(quick, options, reading, wishes)
+    else:
+        variables, typed = _model_variables(quick, options, model, reading, wishes)
+    labels = [variable.name for variable in typed.variables if variable.size and not variable.edges]
+    if numbers.intersection(labels):  # codes such as 250.10, whose first rows looked like measurements
+        return _typed(source, options, model, reading, wishes, labels)
+    return quick, variables, typed
+
+
 def _with_stated_roles(variables: Sequence[Variable], options: DataOptions, dynamic: bool) -> list[Variable]:
     by_name = {variable.name: variable for variable in variables}
     if not dynamic and (options.static or options.absorbing or options.every):
@@ -218,15 +240,8 @@ def bind(
     """A fitted model is taken as it is. `targets` are nodes whose columns may be absent without a notice."""
     fitted, reading, wishes = bool(model and model.fitted), _reading(source, options, model), _wishes(source, options)
     lags = max(stated_lags(options) or 0, bool(dynamic or reading.time), model.lags if model else 0)
-    untyped = model is None or any(variable.kind == "unknown" for variable in model.variables)
-    if untyped and source.streamed and source.textual and not (isinstance(options, ImputeOptions) or cluster()):
-        labels = [variable.name for variable in model.variables if variable.size] if model else []
-        source = parsed(source, reading.markers, {*reading.bookkeeping, *wishes.discrete, *labels})
-    if model is None:
-        variables, typed = _column_variables(source, options, reading, wishes)
-    else:
-        variables, typed = _model_variables(source, options, model, reading, wishes)
-        lags = model.lags if fitted else lags
+    source, variables, typed = _typed(source, options, model, reading, wishes)
+    lags = model.lags if model and fitted else lags
     if not fitted:
         variables = _with_stated_roles(variables, options, bool(lags))
     shown = [v for v in variables if (v.indicates or v.name) in source.columns and v.name not in wishes.ignore]
