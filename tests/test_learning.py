@@ -165,6 +165,17 @@ def test_exact_is_refused_past_its_limit():
     assert "order" in refusal("learn-structure", "wide.csv", "--algorithm", "exact", status=4)
 
 
+def test_a_family_too_large_to_score_is_refused_if_required_and_trimmed_in_a_start():
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 300)))
+    wide.write_csv("wide.csv")
+    said = refusal("learn-structure", "wide.csv", "--algorithm", "hc", "--require", "[column_0|*]", status=4)
+    assert "'column_0' has 299 required parents, over the limit of 254" in said
+    child, *others = wide.columns
+    start = written("start.txt", "".join(f"[{name}]" for name in others) + f"[{child}|{':'.join(others)}]")
+    found = arcs("wide.csv", "--algorithm", "hc", "--start", start, "--time-limit", 0)
+    assert sum(head == child for _, head in found) <= 254
+
+
 def test_learned_imputation_beats_one_gaussian_on_clusters():
     random = np.random.default_rng(0)
     x = random.uniform(-3, 3, 600)

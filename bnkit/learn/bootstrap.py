@@ -69,7 +69,7 @@ def averaged(quest: Quest, rows: Partition, count: int, learn: Callable[[Quest, 
     graph = [np.flatnonzero(row).tolist() for row in quest.limits[-1].required]
     candidates = np.argwhere((strength > cut) & allowed).tolist()
     for child, parent in sorted(candidates, key=lambda arc: (-shares[arc[0], arc[1]], arc)):
-        room = parent not in graph[child] and len(graph[child]) != settings.max_parents
+        room = parent not in graph[child] and len(graph[child]) < settings.most_parents
         if room and not closes_cycle(graph, parent, child):
             graph[child].append(parent)
     network = with_roles(quest.network(graph))

@@ -9,8 +9,9 @@ from bnkit.data.partition import Partition
 from bnkit.graph.constraints import Constraints, Limits
 from bnkit.model.network import Confidence, Network, from_parents
 from bnkit.model.templates import with_roles
+from bnkit.runtime import limits
 from bnkit.scores.catalogue import Score
-from bnkit.scores.scorer import Scorer
+from bnkit.scores.scorer import MOST_PARENTS, Scorer
 from bnkit.search.algorithms import ALGORITHMS
 from bnkit.search.problem import Found, Graph, Problem, Settings, closes_cycle
 from bnkit.variables import Arc, Array, Node, Variable
@@ -39,6 +40,9 @@ class Quest:
     def limits(self) -> list[Limits]:
         """By slice."""
         last = self.constraints.limits(self.variables, self.lags)
+        counts = last.required.sum(axis=1)
+        what = f"{self.variables[counts.argmax()].name!r} has {{}} required parents"
+        limits.check(int(counts.max()), MOST_PARENTS, what, "require fewer")
         if self.narrowed is not None:
             last = last._replace(allowed=self.narrowed)
         return [*(self.constraints.limits(self.variables, step, True) for step in range(self.lags)), last]
@@ -53,12 +57,12 @@ class Quest:
         number, (allowed, required, _, _) = {node: place for place, node in enumerate(self.nodes)}, self.limits[step]
         families = network.slices[min(step, network.lags)]
         graph = [np.flatnonzero(row).tolist() for row in required]
-        most, fixed = self.settings.max_parents, required.any()
+        most, fixed = self.settings.most_parents, required.any()
         for child, variable in enumerate(self.variables):
             for parent in families[variable.name].parents if variable.name in families else ():
                 node = number.get(parent, -1)
                 fresh = 0 <= node < allowed.shape[1] and allowed[child, node] and not required[child, node]
-                if fresh and len(graph[child]) != most and not (fixed and closes_cycle(graph, node, child)):
+                if fresh and len(graph[child]) < most and not (fixed and closes_cycle(graph, node, child)):
                     graph[child].append(node)
         return graph
 

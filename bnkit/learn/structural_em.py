@@ -130,9 +130,7 @@ class _Rounds:
         penalty = max(self.seen**3, LEAST_PER_PARAMETER / schwarz) * min(quest.score.penalty, 1.0)
         score = Score("bic", penalty, arc_cost=math.log(len(quest.nodes)) * self.seen**2)
         most = 2 + max(len(family.parents) for family in stage.structure.families.values())
-        if self.settings.max_parents is not None:
-            most = min(most, self.settings.max_parents)
-        settings = replace(self.settings, restarts=None, max_parents=most)
+        settings = replace(self.settings, restarts=None, max_parents=min(most, self.settings.most_parents))
         return replace(quest, score=score, settings=settings, first_steps=False)
 
     def cycle(self, stage: Stage) -> Iterator[Stage]:

@@ -29,6 +29,11 @@ class Settings:
     deadline: float = math.inf  # on the clock of `time.monotonic`
     seed: int = 0
 
+    @property
+    def most_parents(self) -> int:
+        """The user's limit, within what the kernels have room for."""
+        return MOST_PARENTS if self.max_parents is None else min(self.max_parents, MOST_PARENTS)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -52,8 +57,7 @@ class Problem:
 
     @property
     def max_parents(self) -> int:
-        limit = self.settings.max_parents
-        return min(MOST_PARENTS if limit is None else limit, MOST_PARENTS, self.nodes - 1)
+        return min(self.settings.most_parents, self.nodes - 1)
 
     @property
     def out_of_time(self) -> bool:
