@@ -139,6 +139,19 @@ def test_the_bootstrap_gives_strengths_and_a_network_to_fit(dynamic):
     assert "confidence" in json.loads(bnkit("fit", "t.csv", stdin=averaged.out).out)
 
 
+@pytest.mark.parametrize("lags", [3, 4])
+def test_the_bootstrap_refuses_series_with_no_transition(lags):
+    short = written("short.csv", "a,b / x,y / y,x / x,x")
+    assert "fewer --lags" in refusal("learn-structure", short, "--lags", lags, "--bootstrap", 3)
+
+
+def test_the_bootstrap_takes_a_panel_with_few_transitions():
+    rows = (f"{unit},{'xy'[unit % 2]},{'xy'[unit // 2 % 2]}" for unit in [*range(12), 0, 1])
+    panel = written("panel.csv", " / ".join(["id,a,b", *rows]))
+    learned = bnkit("learn-structure", panel, "--id", "id", "--lags", 1, "--bootstrap", 50)
+    assert json.loads(learned.out)["record"]["search"]["resamples"] == 50
+
+
 def test_a_time_limit_still_gives_a_graph():
     learned = bnkit("learn-structure", table("discrete", blank=0.2), "--time-limit", 0)
     assert "--time-limit" in learned.err

@@ -23,9 +23,14 @@ ENOUGH_SERIES = 10
 def resampled(rows: Partition, lags: int, seed: int) -> Partition:
     """Whole series; or, where there are few, overlapping blocks that hold as many transitions as the rows do."""
     random, count = np.random.default_rng(seed), len(rows.starts)
-    if not lags or count >= ENOUGH_SERIES:
-        return rows.take_series(random.integers(count, size=count))
     transitions = int(np.count_nonzero(rows.steps >= lags))
+    if not transitions:  # the search refuses these rows
+        return rows
+    if not lags or count >= ENOUGH_SERIES:
+        while True:  # where most series are short, a draw can miss every transition
+            sample = rows.take_series(random.integers(count, size=count))
+            if sample.steps.max() >= lags:
+                return sample
     length = min(lags + round(2 * transitions ** (1 / 3)), int(rows.steps.max()) + 1)
     ends = random.choice(np.flatnonzero(rows.steps >= length - 1), -(-transitions // (length - lags)))
     blocks = rows.take((ends[:, None] + np.arange(1 - length, 1)).ravel())
