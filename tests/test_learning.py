@@ -173,6 +173,11 @@ def test_a_combination_with_no_meaning_is_refused(options, status, remedy):
     assert remedy in refusal("learn-structure", table("mixed", 100), *options, status=status)
 
 
+def test_mit_takes_alpha_however_it_is_spelled():
+    data = table("discrete", 300)
+    assert arcs(data, "-s", "MIT", "--alpha", 0.01) == arcs(data, "-s", "mit", "--alpha", 0.01)
+
+
 def test_exact_is_refused_past_its_limit():
     pl.DataFrame(np.random.default_rng(0).integers(2, size=(50, 30))).write_csv("wide.csv")
     assert "order" in refusal("learn-structure", "wide.csv", "--algorithm", "exact", status=4)

@@ -16,20 +16,21 @@ from bnkit.tasks.binding import Bound
 from bnkit.tasks.options import LearnOptions
 
 _TESTING = ("pc", "mmhc")
+_SCORING = tuple(name for name in ALGORITHMS if name != "pc")
 SAMPLED_NODES = 100
 
 
 def check_combination(options: LearnOptions) -> None:
     """Refuses, before any data is read, options that the algorithm would ignore."""
-    algorithm = options.algorithm or "order"
+    algorithm, score = options.algorithm or "order", named(options.score, options.penalty, options.iss, options.alpha)
     uses = {
         "--test": (options.test, _TESTING),
-        "--alpha": (options.alpha if options.score != "mit" else None, _TESTING),
+        "--alpha": (options.alpha if score.name != "mit" else None, _TESTING),
         "--max-treewidth": (options.max_treewidth, ("kmax",)),
         "--class": (options.class_, ("tan",)),
-        "--score": (options.score or options.penalty, [name for name in ALGORITHMS if name != "pc"]),
-        "--arc-prior": (options.arc_prior or None, [name for name in ALGORITHMS if name != "pc"]),
-        "--tier-confidence": (options.tier_confidence != 1 or None, [name for name in ALGORITHMS if name != "pc"]),
+        "--score": (options.score or options.penalty, _SCORING),
+        "--arc-prior": (options.arc_prior or None, _SCORING),
+        "--tier-confidence": (options.tier_confidence != 1 or None, _SCORING),
     }
     for option, (value, algorithms) in uses.items():
         if value is not None and algorithm not in algorithms:
@@ -40,7 +41,7 @@ def check_combination(options: LearnOptions) -> None:
         raise UsageError("tan needs its class; add --class COLUMN")
     if not 0.5 <= options.tier_confidence <= 1:
         raise UsageError("--tier-confidence must lie between 0.5 and 1")
-    require_penalised([named(options.score, options.penalty, options.iss, options.alpha)], options.penalty)
+    require_penalised([score], options.penalty)
 
 
 def _default_algorithm(network: Network, options: LearnOptions) -> str:
