@@ -164,6 +164,7 @@ def test_a_time_limit_still_gives_a_graph():
         (["-s", "k2"], 2, "bic"),
         (["--require", "[A|C]"], 1, "--bins"),
         (["--algorithm", "tan"], 2, "--class"),
+        (["--algorithm", "tan", "--class", "C"], 1, "--bins"),
         (["--algorithm", "pc", "--test", "x2"], 2, "mi-cg"),
         (["--max-treewidth", 2], 2, "kmax"),
         (["--lagged-only"], 2, "--lags"),

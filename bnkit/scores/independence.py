@@ -1,38 +1,24 @@
 """The tests of conditional independence by name. Each uses the rows that are complete for it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from bnkit.data.partition import Partition
-from bnkit.runtime import limits
-from bnkit.runtime.errors import LimitError, UsageError, listing
-from bnkit.runtime.kernels import runner
+from bnkit.runtime.errors import UsageError, listing
 from bnkit.scores import dependence as d
 from bnkit.scores.catalogue import Score
-from bnkit.scores.tails import chi_square_tail
 from bnkit.stats.counting import MOST_MEMBERS, Counts, counts_of
 from bnkit.stats.regressions import Sums, sums_of
 from bnkit.variables import Array, Variable
-
-__all__ = ["ALPHA", "TESTS", "Result", "Tester", "chi_square_tail", "choose_test", "independence_test"]
 
 ALPHA = 0.05
 # The first of each family is its default.
 _DISCRETE = {"mi": d.MI, "x2": d.X2, "mi-adf": d.MI_ADF, "x2-adf": d.X2_ADF}
 _GAUSSIAN = {"cor": d.COR, "zf": d.ZF, "mi-g": d.MI_G}
 _MIXED = {"mi-cg": d.MI_CG}
-_CODES = _DISCRETE | _GAUSSIAN | _MIXED
-TESTS = tuple(_CODES)
-
-
-class Result(NamedTuple):
-    statistic: float
-    freedom: float
-    p_value: float
+TESTS = _DISCRETE | _GAUSSIAN | _MIXED
 
 
 def choose_test(name: str | None, variables: Sequence[Variable]) -> str:
@@ -43,7 +29,7 @@ def choose_test(name: str | None, variables: Sequence[Variable]) -> str:
 def _suited(name: str | None, continuous: Sequence[bool], names: Sequence[str]) -> str:
     suitable = list((_DISCRETE if not any(continuous) else _GAUSSIAN if all(continuous) else {}) | _MIXED)
     chosen = suitable[0] if name is None else name.lower()
-    if chosen not in _CODES:
+    if chosen not in TESTS:
         raise UsageError(f"there is no test {name!r}; for these variables choose from {', '.join(suitable)}")
     if chosen not in suitable:
         wanted = chosen in _GAUSSIAN
@@ -74,24 +60,8 @@ class Tester:
     def arguments(self) -> tuple[Counts, Sums | None, d.Trial]:
         """What `run_test` takes first. Each thread needs its own."""
         trial = d.Trial(
-            _CODES[self.name], Score("loglik").rule(1.0, 1, 1), self._presences,
+            TESTS[self.name], Score("loglik").rule(1.0, 1, 1), self._presences,
             np.zeros(MOST_MEMBERS, dtype=np.int64), np.zeros(2 * self._sizes.max(initial=0)),
         )  # fmt: skip
         sums = None if self._sums is None else sums_of(self._rows, like=self._sums)
         return counts_of(self._counted, self._sizes, self._counts), sums, trial
-
-
-def independence_test(
-    rows: Partition, sizes: Array, a: int, b: int, given: Sequence[int] = (), test: str | None = None
-) -> Result:
-    """Test two nodes given some others. The default test is the one for these nodes' types."""
-    nodes = [a, b, *given]
-    if len(set(nodes)) < len(nodes):
-        raise UsageError("a test of independence can name each variable only once")
-    limits.check(len(given), d.MOST_GIVEN, "the test is given {} variables", "give it fewer")
-    tester = Tester(rows.select(nodes), sizes[nodes], test)
-    run = runner(d.run_test, len(rows) * len(nodes) ** 2)
-    statistic, freedom, log_p, _ = run(*tester.arguments(), np.arange(len(nodes)), len(nodes))
-    if math.isnan(statistic):
-        raise LimitError("the test's discrete variables have too many joint states to count; give it fewer")
-    return Result(float(statistic), float(freedom), math.exp(log_p))

@@ -29,7 +29,7 @@ ALGORITHMS = {
     "kmax": Algorithm("kmax", "kmax"),
     "mml": Algorithm("mml", "mml", ("mml", "bic"), slow=True),
     "pc": Algorithm("pc", "pc"),
-    "mmhc": Algorithm("hill_climbing", "hill_climbing"),
+    "mmhc": Algorithm("hill_climbing", "hill_climbing"),  # within `mmhc.restricted`, once for all rounds of EM
     "chow-liu": Algorithm("trees", "chow_liu", ("loglik", "loglik")),
     "tan": Algorithm("trees", "tan", ("loglik", "loglik")),
 }

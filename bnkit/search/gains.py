@@ -18,7 +18,3 @@ def toggle_gains(problem: Problem, children: Sequence[int], families: Graph, cho
     scores = problem.scorer.toggled(children, families, extras)
     # Rounding keeps ties, and so the result, the same on every processor.
     return (scores[:, :-1] - np.maximum(scores[:, -1:], -1e30)).astype(np.float32).astype(float)
-
-
-def name_of(problem: Problem, node: int) -> object:
-    return problem.names[node] if problem.names else node

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnkit.search.hill_climbing import hill_climbing
 from bnkit.search.pc import directed
-from bnkit.search.problem import Found, Problem
+from bnkit.search.problem import Problem
 from bnkit.search.separators import DataJudge, Judge, deepest, questions_of
 from bnkit.search.skeleton import Skeleton
 
@@ -40,7 +39,3 @@ def restricted(problem: Problem, judge: Judge | None = None) -> Problem:
     for child, parents in enumerate(problem.first_graph):
         allowed[child, parents] = True
     return replace(problem, allowed=allowed, start=directed(skeleton).graph if problem.start is None else problem.start)
-
-
-def mmhc(problem: Problem) -> Found:
-    return hill_climbing(restricted(problem))

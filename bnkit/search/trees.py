@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnkit.runtime.errors import UsageError, listing
-from bnkit.search.gains import name_of, toggle_gains
+from bnkit.search.gains import toggle_gains
 from bnkit.search.problem import TOLERANCE, Found, Problem
 from bnkit.variables import Array
 
@@ -54,8 +54,8 @@ def _tree(problem: Problem, class_node: int | None) -> Found:
         if len(current) > (child != class_node):
             role = "the class of tan has no parent" if child == class_node else "a tree gives a variable one parent"
             raise UsageError(
-                f"{role}, but arcs into {name_of(problem, child)!r} are required from "
-                f"{listing(name_of(problem, parent) for parent in current)}; require fewer, or use another algorithm"
+                f"{role}, but arcs into {problem.names[child]!r} are required from "
+                f"{listing(problem.names[parent] for parent in current)}; require fewer, or use another algorithm"
             )
         open_arcs[child] = not own
         if current:
@@ -86,11 +86,6 @@ def chow_liu(problem: Problem) -> Found:
 
 
 def tan(problem: Problem) -> Found:
-    if problem.class_node is None:
-        raise UsageError("tan needs a class variable; name one, or use chow-liu")
-    if not problem.scorer.sizes[problem.class_node]:
-        raise UsageError(
-            f"the class of tan must be discrete, unlike {name_of(problem, problem.class_node)!r}; "
-            "use --bins, or chow-liu"
-        )
+    """The class must be discrete."""
+    assert problem.class_node is not None
     return _tree(problem, problem.class_node)

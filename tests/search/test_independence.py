@@ -3,20 +3,39 @@ import json
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from scipy import special
 
 from bnkit.data.partition import Partition
-from bnkit.runtime.errors import LimitError, UsageError
-from bnkit.scores.independence import TESTS, chi_square_tail, choose_test, independence_test
-from bnkit.scores.tails import log_chi_square_tail, log_correlation_tail
+from bnkit.runtime.errors import UsageError
+from bnkit.runtime.kernels import runner
+from bnkit.scores import independence
+from bnkit.scores.dependence import run_test
+from bnkit.scores.independence import TESTS, choose_test
+from bnkit.scores.tails import chi_square_tail, log_chi_square_tail, log_correlation_tail
 from bnkit.variables import Variable, discrete
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 TABLES = json.loads((REFERENCE / "bnlearn.json").read_text())["tables"]
 COIN, LENGTH = discrete("coin", ("heads", "tails")), Variable("length", "continuous")
+
+
+class Result(NamedTuple):
+    statistic: float
+    freedom: float
+    p_value: float
+
+
+def independence_test(rows, sizes, a, b, given=(), test=None):
+    """The default test is the one for these nodes' types."""
+    nodes = [a, b, *given]
+    arguments = independence.Tester(rows.select(nodes), sizes[nodes], test).arguments()
+    run = runner(run_test, len(rows) * len(nodes) ** 2)
+    statistic, freedom, log_p, _ = run(*arguments, np.arange(len(nodes)), len(nodes))
+    return Result(statistic, freedom, math.exp(log_p))
 
 
 def encoded(*columns):
@@ -95,14 +114,10 @@ def test_degenerate_columns_give_p_values(test, either_form):
         assert independence_test(rows, sizes, 0, other, given, test).p_value > 0.3
 
 
-def test_bad_questions_are_refused():
+def test_too_many_joint_states_give_no_statistic_and_an_unsuited_test_is_refused():
     rows, sizes = encoded(*[np.arange(200)] * 3, np.ones(200))
-    with pytest.raises(LimitError, match="too many joint states"):
-        independence_test(rows, sizes, 0, 1, [2])
-    with pytest.raises(LimitError, match="too many joint states"):
-        independence_test(rows, sizes, 3, 0, [1, 2])
-    with pytest.raises(UsageError, match="only once"):
-        independence_test(rows, sizes, 0, 1, [0])
+    assert math.isnan(independence_test(rows, sizes, 0, 1, [2]).statistic)
+    assert math.isnan(independence_test(rows, sizes, 3, 0, [1, 2]).statistic)
     with pytest.raises(UsageError, match="use mi-cg"):
         independence_test(rows, sizes, 0, 3, test="cor")
 

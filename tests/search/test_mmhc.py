@@ -5,7 +5,12 @@ import pytest
 from judges import GRAPH, SIZES, expired, oracle, pairs, permuted, rowless, sampled
 from problems import constrained, obeys, random_dag
 
-from bnkit.search.mmhc import mmhc, restricted
+from bnkit.search.algorithms import ALGORITHMS
+from bnkit.search.mmhc import restricted
+
+
+def mmhc(problem):
+    return ALGORITHMS["mmhc"].search(restricted(problem))
 
 
 def allowed_pairs(problem):

@@ -75,9 +75,5 @@ def test_what_is_no_tree_is_refused():
     problem = problem_of(*mixed_rows(TRUTH, 50, 0, SIZES["mixed"]))
     with pytest.raises(UsageError, match="one parent, but arcs into 'V4'"):
         chow_liu(constrained(problem, [(0, 4), (1, 4)]))
-    with pytest.raises(UsageError, match="needs a class"):
-        tan(problem)
-    with pytest.raises(UsageError, match="must be discrete"):
-        tan(replace(problem, class_node=3))
     with pytest.raises(UsageError, match="has no parent"):
         tan(constrained(replace(problem, class_node=1), [(0, 1)]))
