@@ -8,13 +8,13 @@ import numpy as np
 
 from bnkit.data.partition import Partition
 from bnkit.learn.augmentation import replicated
-from bnkit.learn.searching import Quest, strengths
+from bnkit.learn.searching import Quest
 from bnkit.model.network import Network
 from bnkit.model.templates import with_roles
 from bnkit.runtime.executor import distributed
 from bnkit.runtime.notices import Silence, progress, reporting
 from bnkit.runtime.random import derived
-from bnkit.search.problem import closes_cycle
+from bnkit.search.problem import closes_cycle, either_way, marked
 from bnkit.variables import Array
 
 ENOUGH_SERIES = 10
@@ -69,9 +69,9 @@ def averaged(quest: Quest, rows: Partition, count: int, learn: Callable[[Quest, 
             done += arcs is not None
             advance()
     shares /= done
-    strength = strengths(shares)
+    strength = either_way(shares)
     cut = threshold(strength)
-    graph = [np.flatnonzero(row).tolist() for row in quest.limits[-1].required]
+    graph = marked(quest.limits[-1].required)
     candidates = np.argwhere((strength > cut) & allowed).tolist()
     for child, parent in sorted(candidates, key=lambda arc: (-shares[arc[0], arc[1]], arc)):
         room = parent not in graph[child] and len(graph[child]) < settings.most_parents

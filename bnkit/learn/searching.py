@@ -13,7 +13,7 @@ from bnkit.runtime import limits
 from bnkit.scores.catalogue import Score
 from bnkit.scores.scorer import MOST_PARENTS, Scorer
 from bnkit.search.algorithms import ALGORITHMS
-from bnkit.search.problem import Found, Graph, Problem, Settings, closes_cycle
+from bnkit.search.problem import Found, Graph, Problem, Settings, closes_cycle, either_way, marked
 from bnkit.variables import Arc, Array, Node, Variable
 
 LEAST_STRENGTH = 0.01
@@ -47,8 +47,11 @@ class Quest:
             last = last._replace(allowed=self.narrowed)
         return [*(self.constraints.limits(self.variables, step, True) for step in range(self.lags)), last]
 
-    def under(self, settings: Settings, first_steps: bool = True) -> "Quest":
-        other = replace(self, settings=settings, first_steps=self.first_steps and first_steps)
+    def under(self, settings: Settings, first_steps: bool = True, score: Score | None = None) -> "Quest":
+        """The same variables and constraints, whose matrices are not built again."""
+        other = replace(
+            self, score=score or self.score, settings=settings, first_steps=self.first_steps and first_steps
+        )
         vars(other).update(nodes=self.nodes, limits=self.limits)
         return other
 
@@ -56,7 +59,7 @@ class Quest:
         """A network's arcs, less those that the constraints bar and plus those that they require."""
         number, (allowed, required, _, _) = {node: place for place, node in enumerate(self.nodes)}, self.limits[step]
         families = network.slices[min(step, network.lags)]
-        graph = [np.flatnonzero(row).tolist() for row in required]
+        graph = marked(required)
         most, fixed = self.settings.most_parents, required.any()
         for child, variable in enumerate(self.variables):
             for parent in families[variable.name].parents if variable.name in families else ():
@@ -111,7 +114,7 @@ class Quest:
 
     def confidence(self, shares: Array) -> tuple[Confidence, ...]:
         """From each arc's share of a sample of graphs."""
-        strength, count = strengths(shares), len(self.variables)
+        strength, count = either_way(shares), len(self.variables)
         return tuple(
             Confidence(
                 Arc(self.nodes[node], self.nodes[child].name),
@@ -121,10 +124,3 @@ class Quest:
             for child in range(count)
             for node in np.flatnonzero(strength[child] >= LEAST_STRENGTH).tolist()
         )
-
-
-def strengths(shares: Array) -> Array:
-    """How often two nodes are joined, in either direction."""
-    both = shares.copy()
-    both[:, : len(shares)] += shares[:, : len(shares)].T
-    return both

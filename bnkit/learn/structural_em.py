@@ -131,7 +131,7 @@ class _Rounds:
         score = Score("bic", penalty, arc_cost=math.log(len(quest.nodes)) * self.seen**2)
         most = 2 + max(len(family.parents) for family in stage.structure.families.values())
         settings = replace(self.settings, restarts=None, max_parents=min(most, self.settings.most_parents))
-        return replace(quest, score=score, settings=settings, first_steps=False)
+        return quest.under(settings, first_steps=False, score=score)
 
     def cycle(self, stage: Stage) -> Iterator[Stage]:
         """The stages that the user's score chose."""

@@ -58,7 +58,7 @@ def exact(problem: Problem) -> Found:
         remedy = "use order, tabu or ges, fewer columns, or --lagged-only for a dynamic model"
         limits.check(problem.children, limits.EXACT_SEARCH_NODES, "exact was given {} variables", remedy)
     # A good graph to fall back on must be found before the time is spent.
-    rough = replace(problem, settings=replace(problem.settings, restarts=None))
+    rough = problem.without_restarts()
     spare = order_search(rough).graph if problem.settings.deadline < math.inf else problem.first_graph
     options = _options(problem)
     graph = best_graph(problem, options) if ordered else [own.family(0) for own in options]

@@ -15,28 +15,26 @@ from bnkit.graph.cpdag import Pdag, cpdag
 from bnkit.graph.dag import reachable
 from bnkit.runtime.notices import progress
 from bnkit.search.gains import toggle_gains
-from bnkit.search.problem import TOLERANCE, Found, Graph, Problem
+from bnkit.search.problem import TOLERANCE, Family, Found, Graph, Problem
 
 MOST_FAMILIES = 512  # of one child; a clique of undirected edges has exponentially many
 MOST_ROUNDS = 20
 START_VARIABLES = (300, 80)  # of labels alone, and with numbers
 
-Family = tuple[int, ...]
 Operator = tuple[float, int, int, Family]  # the loss, the child, the node toggled, and the child's parents before
 
 
 class _Class:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.dag = dict(enumerate(map(set, [*problem.first_graph, *[[]] * (problem.nodes - problem.children)])))
+        self.dag = problem.parents_by_node(problem.first_graph)
         self.fixed = {
-            (parent, child) for child, own in self.dag.items() for parent in own if self._fixed(parent, child)
+            (parent, child)
+            for child, own in self.dag.items()
+            for parent in own
+            if problem.fixes_direction(parent, child)
         }
         self.pattern = cpdag(self.dag, self.fixed)
-
-    def _fixed(self, parent: int, child: int) -> bool:
-        problem = self.problem
-        return parent >= problem.children or problem.required[child, parent] or not problem.allowed[parent, child]
 
     def families(self, child: int) -> list[Family]:
         """The compelled parents with each clique of the undirected neighbours."""
@@ -96,7 +94,7 @@ class _Class:
             if own is not self.dag[changed] and own != self.dag[changed]:  # noqa: SIM102
                 if len(own) > self.problem.max_parents or changed in reachable(dag, own):
                     return None
-        if self._fixed(node, child):
+        if self.problem.fixes_direction(node, child):
             self.fixed ^= {(node, child)}
         old, new = self.pattern, cpdag(dag, self.fixed)
         self.dag, self.pattern = dag, new

@@ -12,7 +12,7 @@ from bnkit.scores.scorer import padded
 from bnkit.search.gains import toggle_gains
 from bnkit.search.ktrees import CHOICE, Growth, Shortlist, grow
 from bnkit.search.narrow_climbing import narrow_climb
-from bnkit.search.problem import TOLERANCE, Found, Graph, Problem
+from bnkit.search.problem import TOLERANCE, Family, Found, Graph, Problem, marked
 from bnkit.search.treewidth import WidthTest
 from bnkit.variables import Array
 
@@ -20,8 +20,6 @@ DEFAULT_TREEWIDTH = 4
 DEFAULT_RUNS = 200
 CANDIDATES = 40  # parents that a child's larger sets draw on
 BEAM = 12  # sets of each size that are extended
-
-Family = tuple[int, ...]
 
 
 def _best(gains: Array, most: int) -> list[int]:
@@ -90,7 +88,7 @@ def _grown(problem: Problem, width: int) -> Graph | None:
 def kmax(problem: Problem) -> Found:
     width = DEFAULT_TREEWIDTH if problem.settings.max_treewidth is None else problem.settings.max_treewidth
     narrow = WidthTest(problem.nodes, min(width, problem.nodes))
-    required = [np.flatnonzero(row).tolist() for row in problem.required]
+    required = marked(problem.required)
     if not narrow(*padded(required)):
         raise UsageError(
             f"kmax finds no way to fit the required arcs within treewidth {width}; "

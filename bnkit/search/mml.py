@@ -33,7 +33,7 @@ def _budget(problem: Problem) -> int:
 
 def _start(problem: Problem) -> Graph:
     """Many rows raise barriers far above the chain's heat, so two searches that can cross them choose its start."""
-    once = replace(problem, settings=replace(problem.settings, restarts=None))
+    once = problem.without_restarts()
     graph = with_estimated_costs(order_search, once).graph
     return anneal(priced(replace(once, start=graph, effort=once.effort / 2), arc_chances(problem, graph))).graph
 

@@ -16,7 +16,7 @@ REFUSALS = 24  # arcs into one child that may prove too wide before it is left a
 class _Climb:
     def __init__(self, problem: Problem, graph: Graph, narrow: WidthTest) -> None:
         self.problem, self.narrow = problem, narrow
-        self.parents = dict(enumerate(map(set, [*graph, *[[]] * (problem.nodes - problem.children)])))
+        self.parents = problem.parents_by_node(graph)
         self.children = {node: set(own) for node, own in children_of(self.parents).items()}
         self.table = padded(graph, problem.max_parents + 1)
         self.patience = np.full(problem.children, REFUSALS * problem.effort)

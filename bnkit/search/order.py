@@ -14,7 +14,7 @@ from bnkit.search.dags import dag_of
 from bnkit.search.gains import toggle_gains
 from bnkit.search.ges import equivalence_start
 from bnkit.search.insertion import CANDIDATE, ORDER, PLACE, REQUIRED, UNSETTLED, Ordered, iterate
-from bnkit.search.problem import Found, Graph, Problem, listed, ordering
+from bnkit.search.problem import Found, Graph, Problem, either_way, listed, marked, ordering
 from bnkit.variables import Array
 
 UNPRUNED_NODES = 24  # with no more than this, every node is a candidate parent
@@ -91,8 +91,7 @@ class _Search:
             for parent in parents:
                 if parent < children:
                     chosen[child, graph[parent]] = chosen[parent, parents] = True
-        chosen[:, :children] |= chosen[:, :children].T
-        chosen &= problem.allowed
+        chosen = either_way(chosen) & problem.allowed
         fresh = (chosen & ~self.candidates).any(axis=1)
         self.lists[UNSETTLED, :children] |= fresh
         self.candidates = chosen
@@ -101,7 +100,7 @@ class _Search:
     def advance(self, kicks: int) -> None:
         problem, scored = self.problem, self.problem.scorer.cache.scored
         status = np.where(problem.required, REQUIRED, self.candidates * CANDIDATE).astype(np.int8)
-        lists = [np.flatnonzero(row).tolist() for row in self.candidates]
+        lists = marked(self.candidates)
         state = Ordered(
             status, padded(lists, max(map(len, lists)) + 1)[0], self.lists, self.random, problem.max_parents
         )

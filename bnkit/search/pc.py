@@ -63,7 +63,7 @@ def _oriented(skeleton: Skeleton) -> Pdag[int]:
     # Where the data leave a tie the names break it, so that the order of the columns does not.
     graph = Pdag(sorted(range(problem.nodes), key=lambda node: problem.names[node] if problem.names else ""))
     for child, node in np.argwhere(skeleton.edges & problem.allowed).tolist():
-        if node >= problem.children or problem.required[child, node] or not problem.allowed[node, child]:
+        if problem.fixes_direction(node, child):
             graph.orient(node, child)
         elif not problem.required[node, child]:
             graph.link(node, child)

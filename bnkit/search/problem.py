@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from bnkit.scores.scorer import MOST_PARENTS, Scorer
 from bnkit.variables import Array
 
 Graph = Sequence[Sequence[int]]  # each child's parents
+Family = tuple[int, ...]  # one child's parents, sorted
 TOLERANCE = 1e-7  # a smaller gain is rounding error
 
 
@@ -68,7 +69,18 @@ class Problem:
         """The start graph if there is one, and otherwise the required arcs."""
         if self.start is not None:
             return [list(parents) for parents in self.start]
-        return [np.flatnonzero(row).tolist() for row in self.required]
+        return marked(self.required)
+
+    def without_restarts(self) -> "Problem":
+        return replace(self, settings=replace(self.settings, restarts=None))
+
+    def fixes_direction(self, parent: int, child: int) -> bool:
+        """Whether time or the constraints keep this arc from being turned."""
+        return parent >= self.children or self.required[child, parent] or not self.allowed[parent, child]
+
+    def parents_by_node(self, graph: Graph) -> dict[int, set[int]]:
+        """With the lagged nodes too, which have none."""
+        return {node: set(graph[node] if node < self.children else ()) for node in range(self.nodes)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +90,18 @@ class Found:
     probabilities: Array | None = None  # children by nodes: each arc's posterior probability
     classes: Sequence[tuple[float, Graph]] = ()  # the most probable equivalence classes, each with one of its DAGs
     notes: Mapping[str, Any] = field(default_factory=dict)  # JSON values for the model's record
+
+
+def marked(arcs: Array) -> list[list[int]]:
+    """Each child's nodes in a children-by-nodes mask."""
+    return [np.flatnonzero(row).tolist() for row in arcs]
+
+
+def either_way(arcs: Array) -> Array:
+    """A children-by-nodes mask, or matrix of shares, with the reverse of each arc between children added."""
+    both = arcs.copy()
+    both[:, : len(arcs)] += arcs[:, : len(arcs)].T
+    return both
 
 
 def listed(parents: Array, counts: Array) -> list[list[int]]:

@@ -6,19 +6,12 @@ import numpy as np
 
 from bnkit.runtime.notices import progress
 from bnkit.scores.independence import ALPHA
-from bnkit.search.problem import Problem
+from bnkit.search.problem import Problem, either_way
 from bnkit.search.separators import NODE, OTHER, UNTESTED, Judge, deepest, questions_of
 from bnkit.variables import Array
 
 MOST_SETS = 50_000  # for one end of one edge; without a limit a hub would take forever
 HURRIED_EDGES = 3  # what each node keeps if time runs out while the graph may still be dense
-
-
-def either_way(arcs: Array) -> Array:
-    """A children-by-nodes mask with the reverse of each arc between children added."""
-    both = arcs.copy()
-    both[:, : len(arcs)] |= arcs[:, : len(arcs)].T
-    return both
 
 
 class Skeleton:

@@ -45,7 +45,7 @@ def with_estimated_costs(search: Callable[[Problem], Found], problem: Problem) -
     """
     chances = (0.5, 0.5) if problem.start is None else arc_chances(problem, problem.start)
     found = search(priced(problem, chances))
-    brief = replace(problem, settings=replace(problem.settings, restarts=None), effort=problem.effort / 4)
+    brief = replace(problem.without_restarts(), effort=problem.effort / 4)
     for _ in range(MOST_ESTIMATES):
         before, chances = chances, arc_chances(problem, found.graph)
         if chances == before or problem.out_of_time:

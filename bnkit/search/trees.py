@@ -4,7 +4,7 @@ import numpy as np
 
 from bnkit.runtime.errors import UsageError, listing
 from bnkit.search.gains import toggle_gains
-from bnkit.search.problem import TOLERANCE, Found, Problem
+from bnkit.search.problem import TOLERANCE, Found, Problem, marked
 from bnkit.variables import Array
 
 
@@ -45,7 +45,7 @@ def best_branching(weights: Array) -> list[int]:
 
 
 def _tree(problem: Problem, class_node: int | None) -> Found:
-    children, graph = problem.children, [np.flatnonzero(row).tolist() for row in problem.required]
+    children, graph = problem.children, marked(problem.required)
     open_arcs = np.ones_like(problem.allowed)
     forced = {}
     for child, parents in enumerate(graph):
