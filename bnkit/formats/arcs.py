@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import replace
 
-from bnkit.formats.model_string import ANY_LAG, pieces, spelled
+from bnkit.formats.model_string import pieces, refuse_any_lag, spelled
 from bnkit.graph.cpdag import Pdag
 from bnkit.model.network import Confidence, Network, from_parents, validated
 from bnkit.runtime.errors import BnkitError, counted, listing
@@ -23,11 +23,10 @@ def pairs(text: str) -> list[tuple[Node, str]]:
 
 def read(text: str) -> Network:
     rows = {_arc(row): row for row in _rows(text)}
-    if any(arc.parent.lag == ANY_LAG for arc in rows):
-        raise BnkitError("@* serves only in --require and --forbid; give the lag, as in A@-1")
+    refuse_any_lag(arc.parent for arc in rows)
     names = dict.fromkeys(name for arc in rows for name in (arc.parent.name, arc.child))
     variables = [Variable(name) for name in names]
-    both = {arc for arc in rows if not arc.parent.lag and arc.parent.name != arc.child and _reversed(arc) in rows}
+    both = {arc for arc in rows if not arc.parent.lag and arc.parent.name != arc.child and opposite(arc) in rows}
     network = _graph(variables, [arc for arc in rows if arc not in both])
     if both:
         chosen = _oriented(network, both)
@@ -39,11 +38,11 @@ def read(text: str) -> Network:
 
 
 def write(network: Network) -> str:
-    arcs = [way for arc in network.arcs for way in ([arc, _reversed(arc)] if arc in network.undirected else [arc])]
+    arcs = [way for arc in network.arcs for way in ([arc, opposite(arc)] if arc in network.undirected else [arc])]
     joined = {name for arc in arcs for name in (arc.parent.name, arc.child)}
     if alone := [name for name in network.names if name not in joined]:
         notice(f"a list of arcs leaves out {listing(alone)}, which no arc touches; --to string keeps every node")
-    shares = {_reversed(arc): (held, 1 - way) for arc, held, way in network.confidence if not arc.parent.lag}
+    shares = {opposite(arc): (held, 1 - way) for arc, held, way in network.confidence if not arc.parent.lag}
     shares |= {arc: (held, way) for arc, held, way in network.confidence}
     lines = ["from,to,strength,direction" if shares else "from,to"]
     for arc in arcs:
@@ -59,7 +58,7 @@ def _cell(node: Node) -> str:
 
 
 def _rows(text: str) -> list[dict[str, str]]:
-    text = text.removeprefix("\ufeff").lstrip()
+    text = text.lstrip()
     separator = re.search(r"[,;\t]|$", text)
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=(separator and separator[0]) or ",", skipinitialspace=True
@@ -112,7 +111,7 @@ def _share(row: dict[str, str], column: str) -> float:
     return value
 
 
-def _reversed(arc: Arc) -> Arc:
+def opposite(arc: Arc) -> Arc:
     return Arc(Node(arc.child), arc.parent.name)
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from bnkit.formats.arcs import opposite
 from bnkit.formats.dot_labels import posterior, quoted
 from bnkit.model.network import Network
 from bnkit.variables import Arc, Node, Variable
@@ -78,10 +79,6 @@ def _identifiers(names: Collection[str], lags: int) -> dict[Node, str]:
     return {Node(name, lag): f'"{Node(stem, lag)}"' for lag in range(lags, -1, -1) for name, stem in stems.items()}
 
 
-def _reverse(arc: Arc) -> Arc:
-    return Arc(Node(arc.child), arc.parent.name)
-
-
 def _ends(arc: Arc) -> frozenset[Node]:
     return frozenset((arc.parent, Node(arc.child)))
 
@@ -91,7 +88,7 @@ def _class_lines(network: Network) -> dict[frozenset[Node], _Line]:
     lines = {}
     for arc in network.arcs:
         child = Node(arc.child)
-        pointed = _reverse(arc) if child in graph.parents[arc.parent] else arc
+        pointed = opposite(arc) if child in graph.parents[arc.parent] else arc
         lines[_ends(arc)] = _Line(pointed, child not in graph.neighbours[arc.parent])
     return lines
 
@@ -114,7 +111,7 @@ def _differences(network: Network, reference: Network) -> list[_Line]:
 def _strengths(network: Network) -> dict[Arc, float]:
     """A strength belongs to the pair of nodes, whichever way it was recorded."""
     recorded = {entry.arc: entry.strength for entry in network.confidence}
-    return {_reverse(arc): strength for arc, strength in recorded.items() if not arc.parent.lag} | recorded
+    return {opposite(arc): strength for arc, strength in recorded.items() if not arc.parent.lag} | recorded
 
 
 def _statement(subject: str, attributes: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnkit.formats.escaping import Spellings
+from bnkit.graph.dag import depths
 from bnkit.model.local import Local, Regression, Table, checked_table
 from bnkit.model.network import Family, Network, validated
 from bnkit.runtime.errors import BnkitError, counted, listing
@@ -114,12 +115,9 @@ def probability_rows(family: Family, separator: str = " ") -> list[str]:
 
 def positions(network: Network) -> dict[str, tuple[int, int]]:
     """A pixel for each node, in rows below its parents, so that editors do not draw the nodes in one heap."""
-    parents = network.same_step_parents()
-    rows: dict[str, int] = {}
     filled: Counter[int] = Counter()
     places = {}
-    for name in network.order():
-        row = rows[name] = max((rows[parent] + 1 for parent in parents[name]), default=0)
+    for name, row in depths(network.same_step_parents()).items():
         filled[row] += 1
         places[name] = (160 * filled[row], 100 * (row + 1))
     return places

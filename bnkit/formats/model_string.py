@@ -1,8 +1,9 @@
 """bnlearn's model strings, with lags: `[A|A@-1][B|A]`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from bnkit.graph.dag import depths
 from bnkit.model.network import Network, from_parents, validated
 from bnkit.runtime.errors import BnkitError
 from bnkit.variables import Node, Variable
@@ -61,10 +62,14 @@ def _malformed(text: str, position: int, expected: str) -> BnkitError:
     )
 
 
+def refuse_any_lag(parents: Iterable[Node]) -> None:
+    if any(parent.lag == ANY_LAG for parent in parents):
+        raise BnkitError("@* serves only in --require and --forbid; give the lag, as in A@-1")
+
+
 def read(text: str) -> Network:
     parsed = list(pieces(text))
-    if any(parent.lag == ANY_LAG for _, parents in parsed for parent in parents):
-        raise BnkitError("@* serves only in --require and --forbid; give the lag, as in A@-1")
+    refuse_any_lag(parent for _, parents in parsed for parent in parents)
     return validated(from_parents([Variable(child) for child, _ in parsed], dict(parsed)))
 
 
@@ -75,11 +80,7 @@ def spelled(node: Node) -> str:
 
 def write(network: Network) -> str:
     """Parents come before children, as bnlearn writes them."""
-    parents = network.same_step_parents()
-    depth: dict[str, int] = {}
-    for name in network.order():
-        depth[name] = max((depth[parent] + 1 for parent in parents[name]), default=0)
-    brackets = []
+    depth, brackets = depths(network.same_step_parents()), []
     for name in sorted(network.names, key=depth.__getitem__):
         own = ":".join(map(spelled, network.families[name].parents))
         brackets.append(f"[{spelled(Node(name))}{'|' if own else ''}{own}]")

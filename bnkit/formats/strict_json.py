@@ -1,7 +1,6 @@
 """JSON with a format name and a version, read into dataclasses with no unknown key or wrong type let through."""
 
 import json
-import math
 import types
 from collections.abc import Collection
 from dataclasses import MISSING, fields, is_dataclass
@@ -102,7 +101,7 @@ def typed(value: Any, kind: Any, where: str) -> Any:
         if kind is str and not value.isascii() and any("\ud800" <= letter <= "\udfff" for letter in value):
             raise BnkitError(f"{where} holds half of a surrogate pair, which is no character")
         return value
-    if kind is float and type(value) in (int, float) and abs(value) < 1e308 and math.isfinite(value):
+    if kind is float and type(value) in (int, float) and abs(value) < 1e308:
         return float(value)
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (types.UnionType, Union):

@@ -1,10 +1,10 @@
 """Partially directed graphs: equivalence classes of DAGs, and DAGs that extend them."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import combinations
-from typing import Generic, TypeVar
+from typing import Generic
 
-T = TypeVar("T", bound=Hashable)
+from bnkit.graph.dag import T
 
 
 class Pdag(Generic[T]):

@@ -48,6 +48,14 @@ def _cycle(parents: Mapping[T, Collection[T]], stuck: list[T]) -> list[T]:
     return [node, *reversed(list(seen)[seen[node] :])]
 
 
+def depths(parents: Mapping[T, Collection[T]]) -> dict[T, int]:
+    """The longest path from a root to each node, in topological order."""
+    found: dict[T, int] = {}
+    for node in topological_order(parents):
+        found[node] = max((found[parent] + 1 for parent in parents[node]), default=0)
+    return found
+
+
 def reachable(links: Mapping[T, Collection[T]], starts: Iterable[T]) -> set[T]:
     """The starts and all that `links` lead to: ancestors, if the links are parents."""
     found = set(starts)

@@ -1,11 +1,11 @@
 """An upper bound on a DAG's treewidth."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from heapq import heapify, heappop, heappush
-from typing import TypeVar
 
-T = TypeVar("T", bound=Hashable)
+from bnkit.graph.dag import T
+
 _COUNTED_NEIGHBOURS = 60  # past this, counting missing links takes too long, and the degree stands in
 
 
