@@ -139,6 +139,19 @@ def test_the_bootstrap_gives_strengths_and_a_network_to_fit(dynamic):
     assert "confidence" in json.loads(bnkit("fit", "t.csv", stdin=averaged.out).out)
 
 
+@pytest.mark.parametrize("lags", [3, 4])
+def test_the_bootstrap_refuses_series_with_no_transition(lags):
+    short = written("short.csv", "a,b / x,y / y,x / x,x")
+    assert "fewer --lags" in refusal("learn-structure", short, "--lags", lags, "--bootstrap", 3)
+
+
+def test_the_bootstrap_takes_a_panel_with_few_transitions():
+    rows = (f"{unit},{'xy'[unit % 2]},{'xy'[unit // 2 % 2]}" for unit in [*range(12), 0, 1])
+    panel = written("panel.csv", " / ".join(["id,a,b", *rows]))
+    learned = bnkit("learn-structure", panel, "--id", "id", "--lags", 1, "--bootstrap", 50)
+    assert json.loads(learned.out)["record"]["search"]["resamples"] == 50
+
+
 def test_a_time_limit_still_gives_a_graph():
     learned = bnkit("learn-structure", table("discrete", blank=0.2), "--time-limit", 0)
     assert "--time-limit" in learned.err
@@ -151,6 +164,7 @@ def test_a_time_limit_still_gives_a_graph():
         (["-s", "k2"], 2, "bic"),
         (["--require", "[A|C]"], 1, "--bins"),
         (["--algorithm", "tan"], 2, "--class"),
+        (["--algorithm", "tan", "--class", "C"], 1, "--bins"),
         (["--algorithm", "pc", "--test", "x2"], 2, "mi-cg"),
         (["--max-treewidth", 2], 2, "kmax"),
         (["--lagged-only"], 2, "--lags"),
@@ -160,9 +174,25 @@ def test_a_combination_with_no_meaning_is_refused(options, status, remedy):
     assert remedy in refusal("learn-structure", table("mixed", 100), *options, status=status)
 
 
+def test_mit_takes_alpha_however_it_is_spelled():
+    data = table("discrete", 300)
+    assert arcs(data, "-s", "MIT", "--alpha", 0.01) == arcs(data, "-s", "mit", "--alpha", 0.01)
+
+
 def test_exact_is_refused_past_its_limit():
     pl.DataFrame(np.random.default_rng(0).integers(2, size=(50, 30))).write_csv("wide.csv")
     assert "order" in refusal("learn-structure", "wide.csv", "--algorithm", "exact", status=4)
+
+
+def test_a_family_too_large_to_score_is_refused_if_required_and_trimmed_in_a_start():
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 300)))
+    wide.write_csv("wide.csv")
+    said = refusal("learn-structure", "wide.csv", "--algorithm", "hc", "--require", "[column_0|*]", status=4)
+    assert "'column_0' has 299 required parents, over the limit of 254" in said
+    child, *others = wide.columns
+    start = written("start.txt", "".join(f"[{name}]" for name in others) + f"[{child}|{':'.join(others)}]")
+    found = arcs("wide.csv", "--algorithm", "hc", "--start", start, "--time-limit", 0)
+    assert sum(head == child for _, head in found) <= 254
 
 
 def test_learned_imputation_beats_one_gaussian_on_clusters():

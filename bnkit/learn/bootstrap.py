@@ -8,13 +8,13 @@ import numpy as np
 
 from bnkit.data.partition import Partition
 from bnkit.learn.augmentation import replicated
-from bnkit.learn.searching import Quest, strengths
+from bnkit.learn.searching import Quest
 from bnkit.model.network import Network
 from bnkit.model.templates import with_roles
 from bnkit.runtime.executor import distributed
 from bnkit.runtime.notices import Silence, progress, reporting
 from bnkit.runtime.random import derived
-from bnkit.search.problem import closes_cycle
+from bnkit.search.problem import closes_cycle, either_way, marked
 from bnkit.variables import Array
 
 ENOUGH_SERIES = 10
@@ -23,9 +23,14 @@ ENOUGH_SERIES = 10
 def resampled(rows: Partition, lags: int, seed: int) -> Partition:
     """Whole series; or, where there are few, overlapping blocks that hold as many transitions as the rows do."""
     random, count = np.random.default_rng(seed), len(rows.starts)
-    if not lags or count >= ENOUGH_SERIES:
-        return rows.take_series(random.integers(count, size=count))
     transitions = int(np.count_nonzero(rows.steps >= lags))
+    if not transitions:  # the search refuses these rows
+        return rows
+    if not lags or count >= ENOUGH_SERIES:
+        while True:  # where most series are short, a draw can miss every transition
+            sample = rows.take_series(random.integers(count, size=count))
+            if sample.steps.max() >= lags:
+                return sample
     length = min(lags + round(2 * transitions ** (1 / 3)), int(rows.steps.max()) + 1)
     ends = random.choice(np.flatnonzero(rows.steps >= length - 1), -(-transitions // (length - lags)))
     blocks = rows.take((ends[:, None] + np.arange(1 - length, 1)).ravel())
@@ -64,12 +69,12 @@ def averaged(quest: Quest, rows: Partition, count: int, learn: Callable[[Quest, 
             done += arcs is not None
             advance()
     shares /= done
-    strength = strengths(shares)
+    strength = either_way(shares)
     cut = threshold(strength)
-    graph = [np.flatnonzero(row).tolist() for row in quest.limits[-1].required]
+    graph = marked(quest.limits[-1].required)
     candidates = np.argwhere((strength > cut) & allowed).tolist()
     for child, parent in sorted(candidates, key=lambda arc: (-shares[arc[0], arc[1]], arc)):
-        room = parent not in graph[child] and len(graph[child]) != settings.max_parents
+        room = parent not in graph[child] and len(graph[child]) < settings.most_parents
         if room and not closes_cycle(graph, parent, child):
             graph[child].append(parent)
     network = with_roles(quest.network(graph))
