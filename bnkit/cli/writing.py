@@ -81,7 +81,7 @@ def side_table(path: str, output: str | None) -> Iterator[Callable[[Any], None]]
     if os.path.realpath(path) == os.path.realpath(output or "-"):
         raise UsageError("--details and the filled table need a file each")
     with opened(path) as file, compressed(file, path) as sink, table_writer(sink, table_format(path)) as write:
-        yield write
+        yield lambda table: write([table])
 
 
 def picture_format(output: str | None) -> str:

@@ -28,6 +28,10 @@ def mask_of(flags: pa.Array) -> Array:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which would copy even one
+
+
 def narrowed(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """With indices of one byte, if they suffice."""
     if len(column.dictionary) >= 127:
@@ -57,13 +61,20 @@ class Cells:
     index: Array | None  # None where each row has its own entry
     blank: Array  # by entry
 
+    def count(self, flags: Array) -> int:
+        """How many rows have a flagged entry."""
+        return int(np.count_nonzero(flags) if self.index is None else self.repeats[flags].sum())
+
     def by_row(self, entries: Array) -> Array:
-        return entries if self.index is None else entries.take(self.index)
+        if self.index is None:
+            return entries
+        if entries.dtype == bool or len(self.index) < 10_000:
+            return entries.take(self.index)
+        return pc.take(entries, self.index, boundscheck=False).to_numpy()  # numpy would first widen the index
 
     def first_row(self, flags: Array) -> tuple[int, str] | None:
         """The first row whose entry is flagged, and its text."""
-        rows = np.flatnonzero(self.by_row(flags) if flags.any() else False)
-        if not len(rows):
+        if not flags.any() or not len(rows := np.flatnonzero(self.by_row(flags))):
             return None
         return int(rows[0]), str(self.typed[int(rows[0] if self.index is None else self.index[rows[0]])].as_py())
 
@@ -81,7 +92,8 @@ class Cells:
                 values = pc.if_else(words, None, values)
         elif values.type == pa.float32():
             values = values.cast(pa.string())  # so that 0.1 stays 0.1
-        return np.where(self.blank, np.nan, values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)), words
+        numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return np.where(self.blank, np.nan, numbers) if self.blank.any() else numbers, words
 
     @cached_property
     def grouped(self) -> "Cells":
@@ -96,17 +108,17 @@ class Cells:
     @cached_property
     def repeats(self) -> Array:
         """By entry: how many rows have it."""
-        return (
-            np.ones(len(self.typed), dtype=np.int64)
-            if self.index is None
-            else np.bincount(self.index, minlength=len(self.typed))
-        )
+        if self.index is None:
+            return np.broadcast_to(1, len(self.typed))
+        if len(self.typed) <= 16:  # far quicker than counting in bins
+            return np.array([np.count_nonzero(self.index == entry) for entry in range(len(self.typed))], dtype=np.int64)
+        return np.bincount(self.index, minlength=len(self.typed))
 
 
 def cells_of(chunk: Chunk, name: str, markers: tuple[str, ...]) -> Cells:
     if (name, markers) not in chunk.memo:
         try:
-            chunk.memo[name, markers] = _cells(chunk.table[name].combine_chunks(), markers)
+            chunk.memo[name, markers] = _cells(in_one_piece(chunk.table[name]), markers)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             kind = chunk.table[name].type
             raise BnkitError(
@@ -126,7 +138,7 @@ def _cells(column: pa.Array, markers: tuple[str, ...]) -> Cells:
             entries = pa.concat_arrays([entries, pa.nulls(1, entries.type)])
         column, index = entries, indices.to_numpy()
     if is_number(column.type):
-        blank = mask_of(column.is_null(nan_is_null=True))
+        blank = np.isnan(column.to_numpy(zero_copy_only=False))
         if any(marker[-1:].isdigit() for marker in markers):
             blank = blank | mask_of(pc.is_in(column.cast(pa.string()), pa.array(markers)))
         return Cells(column, index, blank)

@@ -81,7 +81,8 @@ def read_times(chunk: Chunk, reading: Reading, date_format: str | None) -> Times
             raise BnkitError(f"{chunk.where(int(finite.argmin()))}: the time is not a finite number; correct it")
         if len(names) > 1:
             return _from_parts(chunk, reading, numbers)
-        if not (date_format or (_packed_dates(numbers[0]) and not (reading.clock and reading.clock.unit == "number"))):
+        packed = _packed_dates(numbers[0][:1]) and _packed_dates(numbers[0])
+        if not (date_format or (packed and not (reading.clock and reading.clock.unit == "number"))):
             return Times(numbers[0], False)
     import polars as pl
 

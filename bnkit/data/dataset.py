@@ -36,7 +36,9 @@ def _tally(part: Partition) -> tuple[Any, ...]:
     means, squares = np.zeros((2, len(part.codes)))
     if len(part.reals):
         means = part.reals @ part.weights / np.maximum(observed, 1e-300)
-        squares = ((part.reals - means[:, None]) ** 2 * (part.codes >= 0)) @ part.weights
+    for place, column in enumerate(part.reals):  # one at a time, they stay in the cache
+        deviations = column - means[place] if complete else (column - means[place]) * (part.codes[place] >= 0)
+        squares[place] = np.square(deviations, out=deviations) @ part.weights
     return len(part), total, part.weights[part.starts].sum(), observed, means, squares, complete
 
 

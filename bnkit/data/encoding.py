@@ -26,9 +26,8 @@ def _refuse(chunk: Chunk, name: str, cells: Cells, flags: Array, problem: str) -
 def _numbers(chunk: Chunk, name: str, cells: Cells, log: bool = False) -> Array:
     values, words = cells.numeric
     _refuse(chunk, name, cells, words, "which is no number; correct it, or mark it as missing with --na")
-    _refuse(
-        chunk, name, cells, np.abs(values) > LARGEST, "which is infinite or too large; correct it, or mark it with --na"
-    )
+    too_large = (values > LARGEST) | (values < -LARGEST)
+    _refuse(chunk, name, cells, too_large, "which is infinite or too large; correct it, or mark it with --na")
     if log:
         _refuse(
             chunk, name, cells, values <= 0, "but --log needs positive numbers; shift the column, or leave out --log"
@@ -49,7 +48,7 @@ def _codes(chunk: Chunk, variable: Variable, cells: Cells, reading: Reading) -> 
         if reading.unseen != "missing":
             _refuse(chunk, variable.name, cells, codes == UNKNOWN, f"{problem}; correct it, or add --unseen missing")
         notice(f"column {variable.name!r} has labels that the model lacks, such as {found[1]!r}; they count as missing")
-    return cells.by_row(np.maximum(codes, MISSING))
+    return cells.by_row(np.maximum(codes, np.int16(MISSING)))
 
 
 def _weights(chunk: Chunk, name: str, reading: Reading, whole: bool) -> Array:
@@ -89,8 +88,8 @@ def encode(chunk: Chunk, variables: Sequence[Variable], reading: Reading, weight
             cells = cells_of(chunk, variable.name, reading.markers)
             if variable.continuous:
                 values = _numbers(chunk, variable.name, cells, variable.log)
-                gaps = np.isnan(values)
-                rows.codes[place], rows.reals[place] = gaps * np.int16(MISSING), np.where(gaps, 0.0, values)
+                rows.codes[place], rows.reals[place], gaps = 0, values, np.flatnonzero(np.isnan(values))
+                rows.codes[place, gaps], rows.reals[place, gaps] = MISSING, 0.0
             else:
                 rows.codes[place] = _codes(chunk, variable, cells, reading)
 

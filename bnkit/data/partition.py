@@ -116,7 +116,10 @@ class Partition:
         if not lags:
             return self
         rows = np.flatnonzero(np.minimum(self.steps, lags) == step)
-        codes, reals = (np.vstack([a[:, rows - lag] for lag in range(step + 1)]) for a in (self.codes, self.reals))
+        codes, reals = (np.empty(((step + 1) * len(a), len(rows)), a.dtype) for a in (self.codes, self.reals))
+        for own, lagged in ((self.codes, codes), (self.reals, reals)):
+            for lag in range(step + 1):
+                own.take(rows - lag, axis=1, out=lagged[lag * len(own) : (lag + 1) * len(own)], mode="clip")
         return Partition(codes, reals, self.weights[rows], np.zeros(len(rows), dtype=np.int32), self.key)
 
 

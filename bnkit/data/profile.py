@@ -77,19 +77,19 @@ def _labels(cells: Cells) -> tuple[Counter[str] | None, int, frozenset[str]]:
 def _profile(chunk: Chunk, name: str, markers: tuple[str, ...], as_labels: bool, sampled: bool) -> Profile:
     cells = cells_of(chunk, name, markers)
     values, words = cells.numeric
-    counted = ~np.isnan(values) & (cells.repeats > 0)
-    present, numbers = values[counted], int(cells.repeats[counted].sum())
+    counted = ~np.isnan(values) if cells.index is None else ~np.isnan(values) & (cells.repeats > 0)
+    present, numbers = values if counted.all() else values[counted], cells.count(counted)
     whole = bool((present[:64] == np.floor(present[:64])).all() and (present == np.floor(present)).all())
     padded = whole and numbers > 0 and is_text(cells.typed.type)
     padded = padded and bool((mask_of(pc.match_substring_regex(cells.typed, r"^0\d")) & counted).any())
     word = cells.first_row(words)
-    if as_labels or word or padded or len(np.unique(present[:1000])) <= FEW:
+    if as_labels or word or padded or all(len(set(present[:count].tolist())) <= FEW for count in (32, 1000)):
         labels, distinct, marked = _labels(cells)
     else:
         labels, distinct, marked = None, len(np.unique(present)) if whole else numbers, frozenset()
     return Profile(
         chunk.table.num_rows,
-        int(cells.repeats[~cells.blank].sum()),
+        cells.count(~cells.blank),
         numbers,
         distinct,
         labels,

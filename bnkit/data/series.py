@@ -19,14 +19,16 @@ ABSORBED_SERIES = 20
 def on_steps(chunk: Chunk, rows: Partition, timeline: Timeline, variables: Sequence[Variable]) -> Partition:
     """Rows that share a step give their last observed label and their mean number."""
     steps = replace(blank(variables, timeline.all_steps), key=rows.key)
-    kept = np.flatnonzero(timeline.places >= 0)
-    kept = kept[np.lexsort((timeline.times.values[kept], timeline.places[kept]))]
+    kept = timeline.order[timeline.places[timeline.order] >= 0]
     places = timeline.places[kept]
-    shared = not np.diff(places).all()
+    shared, aligned = not np.diff(places).all(), np.array_equal(timeline.places, np.arange(len(steps)))
     for place, variable in enumerate(variables):
         if not (shared or variable.role == "static" or variable.absorbing):
             for target, source in ((steps.codes, rows.codes), (steps.reals, rows.reals))[: 1 + variable.continuous]:
-                target[place][places] = source[place].take(kept)
+                if aligned:
+                    target[place] = source[place]
+                else:
+                    target[place][places] = source[place].take(kept)
             continue
         seen = rows.codes[place, kept] >= 0
         source, target = kept[seen], places[seen]

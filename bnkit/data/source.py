@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
@@ -72,7 +71,7 @@ def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
 class Source:
     name: str
     columns: tuple[str, ...]
-    pieces: Sequence[Piece]
+    pieces: list[Piece]
     streamed: bool = False
     cells: float = 0  # an estimate
     folder: Any = None  # keeps temporary pieces alive
@@ -124,7 +123,7 @@ class Source:
 
 def read_bucket(path: str) -> Iterator[pa.Table]:
     tables = []
-    with pa.OSFile(path) as file:
+    with pa.memory_map(path) as file:
         while file.tell() < file.size():
             tables.append(pa.ipc.open_stream(file).read_all())
     yield concatenated(tables)
@@ -135,16 +134,17 @@ def spilled(name: str, tables: Iterable[tuple[pa.Table, Array]]) -> Source:
     folder = tempfile.TemporaryDirectory(prefix="bnkit-")
     used: set[int] = set()
     columns: tuple[str, ...] = ()
-    for table, buckets in tables:
-        columns, order = (
-            tuple(column for column in table.column_names if column != ROW),
-            np.argsort(buckets, kind="stable"),
-        )
-        numbers, starts = np.unique(buckets[order], return_index=True)
-        for number, rows in zip(numbers.tolist(), np.split(order, starts[1:]), strict=False):
-            with ExitStack() as stack:
-                file = stack.enter_context(open(f"{folder.name}/{number}.arrow", "ab"))
-                stack.enter_context(pa.ipc.new_stream(file, table.schema)).write_table(table.take(rows))
+
+    def split(item: tuple[pa.Table, Array]) -> list[tuple[int, pa.Table]]:
+        order = np.argsort(item[1], kind="stable")
+        ordered, sizes = item[0].take(order), np.bincount(item[1])
+        return [(n, ordered.slice(end - sizes[n], sizes[n])) for n, end in enumerate(sizes.cumsum()) if sizes[n]]
+
+    for parts in executor.threaded(split, tables):
+        for number, table in parts:
+            with open(f"{folder.name}/{number}.arrow", "ab") as file, pa.ipc.new_stream(file, table.schema) as writer:
+                writer.write_table(table)
             used.add(number)
+            columns = tuple(column for column in table.column_names if column != ROW)
     paths = [f"{folder.name}/{number}.arrow" for number in sorted(used)]
     return Source(name, columns, [Piece(name, path, partial(read_bucket, path)) for path in paths], True, folder=folder)

@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnkit.data.cells import cells_of, is_text, narrowed
+from bnkit.data.cells import cells_of, in_one_piece, is_text, narrowed
 from bnkit.data.partition import Partition
 from bnkit.data.profile import FEW
-from bnkit.data.source import Chunk, Piece, Source, read_bucket
+from bnkit.data.source import Chunk, Piece, Result, Source, read_bucket
 from bnkit.runtime.executor import threaded
 
 
 def _compact(chunk: Chunk, name: str, markers: tuple[str, ...], verbatim: bool) -> Any:
     """Labels with narrow indices, counts and other plain whole measurements as numbers, and the rest as it is."""
-    column = chunk.table[name].combine_chunks()
+    column = in_one_piece(chunk.table[name])
     if pa.types.is_dictionary(column.type):
         return narrowed(column)
     if is_text(column.type) and not verbatim:
@@ -32,18 +32,36 @@ def _compact(chunk: Chunk, name: str, markers: tuple[str, ...], verbatim: bool) 
     return column
 
 
+@dataclass(frozen=True, eq=False)
+class _ParsedOnce(Source):
+    """Its first whole scan swaps the text for compact copies of the same chunks."""
+
+    markers: tuple[str, ...] = ()
+    verbatim: Collection[str] = ()
+
+    def scan(self, job: Callable[[Chunk], Result]) -> Iterator[Result]:
+        def saved(chunk: Chunk) -> tuple[Piece, Result]:
+            path, names = f"{self.folder.name}/{chunk.key}.arrow", chunk.table.column_names
+            table = pa.table({name: _compact(chunk, name, self.markers, name in self.verbatim) for name in names})
+            with open(path, "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+                writer.write_table(table)
+            copy = Piece(chunk.name, path, partial(read_bucket, path), chunk.origins, chunk.key)
+            return copy, job(replace(chunk, table=table))
+
+        if not self.textual:
+            yield from super().scan(job)
+            return
+        copies = []
+        for copy, result in super().scan(saved):
+            copies.append(copy)
+            yield result
+        self.pieces[:] = copies
+
+
 def parsed(source: Source, markers: tuple[str, ...], verbatim: Collection[str]) -> Source:
     """The same chunks, with their text parsed once. Numbers outside the `verbatim` columns lose their spelling."""
     folder = tempfile.TemporaryDirectory(prefix="bnkit-")
-
-    def saved(chunk: Chunk) -> Piece:
-        path, names = f"{folder.name}/{chunk.key}.arrow", chunk.table.column_names
-        table = pa.table({name: _compact(chunk, name, markers, name in verbatim) for name in names})
-        with open(path, "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
-            writer.write_table(table)
-        return Piece(chunk.name, path, partial(read_bucket, path), chunk.origins, chunk.key)
-
-    return replace(source, pieces=list(source.scan(saved)), folder=folder)
+    return _ParsedOnce(source.name, source.columns, list(source.pieces), True, source.cells, folder, markers, verbatim)
 
 
 class Spool:

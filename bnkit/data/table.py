@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bnkit.data.cells import is_number, is_text
+from bnkit.data.cells import in_one_piece, is_number, is_text, narrowed
 from bnkit.data.clock import into_month, time_columns
 from bnkit.data.dataset import Dataset, Resident, Streamed
 from bnkit.data.encoding import encode
@@ -21,7 +21,7 @@ from bnkit.data.source import ROW, Chunk, Source, spilled
 from bnkit.data.spooling import Spool
 from bnkit.data.timeline import Resume, Timeline, series_of, timeline_of
 from bnkit.runtime.errors import BnkitError
-from bnkit.runtime.executor import cluster
+from bnkit.runtime.executor import cluster, threaded
 from bnkit.variables import Array, Variable
 
 BUCKET_CELLS = 1 << 22
@@ -89,7 +89,7 @@ class Block:
 
 
 def plain(column: pa.ChunkedArray | pa.Array) -> pa.Array:
-    whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    whole = in_one_piece(column) if isinstance(column, pa.ChunkedArray) else column
     return whole.dictionary_decode() if pa.types.is_dictionary(whole.type) else whole
 
 
@@ -105,7 +105,7 @@ def overwritten(column: pa.Array, mask: Array, values: pa.Array) -> pa.Array:
 
 
 def _short_or_plain(column: pa.Array) -> pa.Array:
-    return column if pa.types.is_dictionary(column.type) and len(column.dictionary) <= 100 else plain(column)
+    return narrowed(column) if pa.types.is_dictionary(column.type) and len(column.dictionary) <= 100 else plain(column)
 
 
 def by_series(source: Source, reading: Reading) -> Source:
@@ -113,18 +113,21 @@ def by_series(source: Source, reading: Reading) -> Source:
     buckets = min(math.ceil(source.cells / BUCKET_CELLS), 1 << 16)
     starts: dict[str, int] = {}
 
-    def numbered() -> Iterator[tuple[pa.Table, Array]]:
+    def placed() -> Iterator[tuple[Chunk, int]]:
         before = 0
         for chunk in source.chunks():
             starts.setdefault(chunk.name, before)
-            series, keys = series_of(chunk, reading)
-            homes = np.array([zlib.crc32("\0".join(key).encode()) % buckets for key in keys], dtype=np.uint16)
-            # A bucket repeats each dictionary, so only short ones are kept.
-            table = pa.table({name: _short_or_plain(chunk.table[name].combine_chunks()) for name in source.columns})
-            yield table.append_column(ROW, pa.array(before + np.arange(len(series)))), homes[series]
-            before += len(series)
+            yield chunk, before
+            before += chunk.table.num_rows
 
-    grouped = spilled(source.name, numbered())
+    def with_homes(item: tuple[Chunk, int]) -> tuple[pa.Table, Array]:
+        (chunk, before), (series, keys) = item, series_of(item[0], reading)
+        homes = np.array([zlib.crc32("\0".join(key).encode()) % buckets for key in keys], dtype=np.uint16)
+        # A bucket repeats each dictionary, so only short ones are kept.
+        table = pa.table({name: _short_or_plain(in_one_piece(chunk.table[name])) for name in source.columns})
+        return table.append_column(ROW, pa.array(before + np.arange(len(series)))), homes[series]
+
+    grouped = spilled(source.name, threaded(with_homes, placed()))
     return replace(grouped, pieces=[piece._replace(origins=tuple(starts.items())) for piece in grouped.pieces])
 
 

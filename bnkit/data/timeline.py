@@ -32,6 +32,7 @@ class Timeline:
     series: Array  # this and the rest are by input row
     steps: Array  # -1 if the row is not after its series' saved step
     times: Times
+    order: Array  # the input rows by series and then time
 
     @cached_property
     def starts(self) -> Array:
@@ -52,9 +53,16 @@ class Timeline:
         return ramps(self.lengths)
 
 
+def _renumbered(values: Array) -> tuple[Array, Array]:
+    """The values as 0, 1, 2 and so on, and the first row of each. Only one of each run of equal values is sorted."""
+    runs = np.flatnonzero(np.diff(values, prepend=-1))
+    _, first, numbers = np.unique(values[runs], return_index=True, return_inverse=True)
+    return np.repeat(numbers, np.diff(runs, append=len(values))), runs[first]
+
+
 def series_of(chunk: Chunk, reading: Reading) -> tuple[Array, list[SeriesKey]]:
     """Each row's series, numbered in the order of their ids so that the order of the rows does not matter."""
-    series, labels, ranks = np.zeros(chunk.table.num_rows, dtype=np.int64), [], []
+    series, columns = np.zeros(chunk.table.num_rows, dtype=np.int64), []
     first = np.zeros(1, dtype=np.int64)
     for name in reading.id:
         cells = cells_of(chunk, name, ("",)).grouped
@@ -62,12 +70,18 @@ def series_of(chunk: Chunk, reading: Reading) -> tuple[Array, list[SeriesKey]]:
             raise BnkitError(
                 f"{chunk.where(found[0])}: the id in column {name!r} is blank; fill it in, or remove the row"
             )
-        rank = cells.by_row(pc.rank(cells.typed, tiebreaker="dense").to_numpy().astype(np.int64))
-        _, first, series = np.unique(series * (len(cells.typed) + 1) + rank, return_index=True, return_inverse=True)
-        labels.append(cells.typed)
-        ranks.append(cells.by_row(np.arange(len(cells.typed))))
-    columns = [typed.take(entries[first]).to_pylist() for typed, entries in zip(labels, ranks, strict=True)]
-    return series, list(zip(*columns, strict=True)) if columns else [()] * bool(len(series))
+        rank = pc.rank(cells.typed, tiebreaker="dense").to_numpy().astype(np.int64)
+        series, first = _renumbered(series * (len(cells.typed) + 1) + cells.by_row(rank))
+        columns.append(cells)
+    ids = [cells.typed.take(np.asarray(cells.index)[first]).to_pylist() for cells in columns]
+    return series, list(zip(*ids, strict=True)) if ids else [()] * bool(len(series))
+
+
+def in_order(groups: Array, times: Array) -> Array:
+    """The rows by group and then time. Most files have each series in order of time, which spares a slow sort."""
+    order = np.argsort(groups, kind="stable")
+    ordered = (np.diff(times[order]) >= 0) | (np.diff(groups[order]) > 0)
+    return order if ordered.all() else np.lexsort((times, groups))
 
 
 def _arranged(chunk: Chunk, reading: Reading, date_format: str | None) -> tuple[Array, list[SeriesKey], Times, Array]:
@@ -77,7 +91,7 @@ def _arranged(chunk: Chunk, reading: Reading, date_format: str | None) -> tuple[
         series, keys = series_of(chunk, reading)
         if reading.time:
             times = read_times(chunk, reading, date_format)
-            order = np.lexsort((times.values, series))
+            order = in_order(series, times.values)
         else:
             order = np.argsort(series, kind="stable")
             times = Times(np.empty(len(series)), False)
@@ -159,4 +173,4 @@ def timeline_of(chunk: Chunk, reading: Reading, horizon: int = 0, resume: Resume
     )
     limits.check(horizon * len(keys), limits.STEPS, "the forecasts would have {} rows", "use a shorter --horizon")
     latest = np.maximum.reduceat(points, np.flatnonzero(opens))
-    return Timeline(keys, lengths, anchors - offsets * clock.step, latest, saved, series, steps, times)
+    return Timeline(keys, lengths, anchors - offsets * clock.step, latest, saved, series, steps, times, order)

@@ -23,7 +23,7 @@ Order = Literal["none", "steps", "keyed"]
 
 _HEAD_BYTES = 1 << 19
 _BLOCK_BYTES = 1 << 21
-_BLOCKS_IN_CHUNK = 8
+_CHUNK_CELLS, _MOST_BLOCKS = 6_000_000, 16
 _LEAST_BLOCK_ROWS = 500
 
 
@@ -47,8 +47,9 @@ class Delimited:
 
     def read(self, numbers: Collection[str] = ()) -> Iterator[pa.Table]:
         """The columns in `numbers` come as numbers wherever they hold nothing else."""
-        tables = self._tables(numbers)
-        while group := list(islice(tables, _BLOCKS_IN_CHUNK)):
+        tables, cells = self._tables(numbers), self.dialect.cells_per_byte * _BLOCK_BYTES
+        count = min(max(round(_CHUNK_CELLS / cells), 1), _MOST_BLOCKS)
+        while group := list(islice(tables, count)):
             yield concatenated(group)
 
     def _tables(self, numbers: Collection[str]) -> Iterator[pa.Table]:

@@ -31,6 +31,11 @@ class Dialect:
     loose_quotes: bool  # spaces stand between separators and quotes
     row_bytes: float
 
+    @property
+    def cells_per_byte(self) -> float:
+        """A number held as text takes the room of four labels."""
+        return (4 * len(self.names) - 3 * len(self.repetitive)) / self.row_bytes
+
 
 def _records(text: str, separator: str, most: int) -> list[tuple[int, list[str]]]:
     """The records that are not empty lines, each with the number of its last line."""

@@ -5,11 +5,12 @@ import gzip
 import io
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from bnkit.runtime.errors import BnkitError, UsageError, listing
+from bnkit.runtime.executor import threaded
 from bnkit.tasks.results import Report, Rows
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 TABLE_FORMATS = ("csv", "tsv", "parquet", "json")
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
-_SLICE_CELLS = 1 << 20
+_SLICE_CELLS = 1 << 18
 
 
 def table_format(path: str | None) -> str:
@@ -85,41 +86,69 @@ def with_numbers(table: "pa.Table", rows: Rows) -> "pa.Table":
     return table
 
 
+def _unquoted(table: "pa.Table", separator: str, blank: str) -> Any:
+    """None if a cell needs quotes. pyarrow writes text several times faster than polars, but quotes all or nothing."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    if not all(pa.types.is_string(kind) or pa.types.is_integer(kind) for kind in table.schema.types):
+        return None
+    options = csv.WriteOptions(include_header=False, delimiter=separator, null_string=blank, quoting_style="none")
+    try:
+        csv.write_csv(table, buffer := pa.BufferOutputStream(), options)
+    except pa.ArrowInvalid:
+        return None
+    return buffer.getvalue()
+
+
+def _lines(fmt: str, blank: str, table: "pa.Table") -> Any:
+    if fmt != "json" and (text := _unquoted(table, _SEPARATORS[fmt], blank)) is not None:
+        return text
+    import polars as pl
+
+    frame, buffer = pl.DataFrame(table), io.BytesIO()
+    if binary := [name for name, kind in frame.schema.items() if kind == pl.Binary]:  # polars' JSON would panic
+        raise BnkitError(f"{listing(binary)} holds bytes, which {fmt} cannot; write Parquet instead")
+    try:
+        if fmt == "json":
+            frame.write_ndjson(buffer)
+        else:
+            frame.write_csv(buffer, include_header=False, separator=_SEPARATORS[fmt], null_value=blank)
+    except pl.exceptions.PolarsError as error:
+        raise BnkitError(f"this table cannot be written as {fmt} ({error}); write Parquet instead") from None
+    return buffer.getbuffer()
+
+
 @contextmanager
-def table_writer(file: BinaryIO, fmt: str, blank: str = "") -> Iterator[Callable[["pa.Table"], None]]:
-    """Yields a function that appends a piece."""
+def table_writer(file: BinaryIO, fmt: str, blank: str = "") -> Iterator[Callable[[Iterable["pa.Table"]], None]]:
+    """Yields a function that appends pieces."""
     started: list[Any] = []
 
-    def parquet(table: "pa.Table") -> None:
+    def parquet(tables: Iterable["pa.Table"]) -> None:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        if not started:
-            started.append(stack.enter_context(pq.ParquetWriter(file, table.schema)))
-        try:
-            started[0].write_table(table.cast(started[0].schema))
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise BnkitError(
-                f"a column's type changes partway through the table ({error}); write CSV instead"
-            ) from None
-
-    def text(table: "pa.Table") -> None:
-        import polars as pl
-
-        frame, step = pl.DataFrame(table), max(_SLICE_CELLS // table.num_columns, 1)
-        if binary := [name for name, kind in frame.schema.items() if kind == pl.Binary]:  # polars' JSON would panic
-            raise BnkitError(f"{listing(binary)} holds bytes, which {fmt} cannot; write Parquet instead")
-        for first in range(0, max(len(frame), 1), step):
-            part, buffer = frame.slice(first, step), io.BytesIO()
+        for table in tables:
+            if not started:
+                started.append(stack.enter_context(pq.ParquetWriter(file, table.schema)))
             try:
-                if fmt == "json":
-                    part.write_ndjson(buffer)
-                else:
-                    part.write_csv(buffer, include_header=not started, separator=_SEPARATORS[fmt], null_value=blank)
-            except pl.exceptions.PolarsError as error:
-                raise BnkitError(f"this table cannot be written as {fmt} ({error}); write Parquet instead") from None
-            started.append(None)
-            file.write(buffer.getbuffer())
+                started[0].write_table(table.cast(started[0].schema))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise BnkitError(
+                    f"a column's type changes partway through the table ({error}); write CSV instead"
+                ) from None
+
+    def slices(tables: Iterable["pa.Table"]) -> Iterator["pa.Table"]:
+        for table in tables:
+            step = max(_SLICE_CELLS // table.num_columns, 1)
+            yield from (table.slice(first, step) for first in range(0, max(len(table), 1), step))
+
+    def text(tables: Iterable["pa.Table"]) -> None:
+        for names, lines in threaded(lambda table: (table.column_names, _lines(fmt, blank, table)), slices(tables)):
+            if fmt != "json" and not started:
+                write_report(Report(names, []), file, fmt)
+                started.append(names)
+            file.write(lines)
 
     with ExitStack() as stack:
         yield parquet if fmt == "parquet" else text
@@ -127,5 +156,4 @@ def table_writer(file: BinaryIO, fmt: str, blank: str = "") -> Iterator[Callable
 
 def write_rows(rows: Rows, file: BinaryIO, fmt: str) -> None:
     with table_writer(file, fmt, rows.blank) as write:
-        for table in rows.pieces:
-            write(table if fmt in _SEPARATORS else with_numbers(table, rows))
+        write(table if fmt in _SEPARATORS else with_numbers(table, rows) for table in rows.pieces)

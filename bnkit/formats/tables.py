@@ -102,9 +102,7 @@ def _part(path: str | bytes, reading: Reading, order: Order) -> _Part:
     gzipped = magic[:2] == b"\x1f\x8b"
     table = open_delimited(name, content, gzipped, reading, order)
     size *= _GZIP_RATIO if gzipped else 1
-    # A number held as text takes several times the room of a label.
-    width = len(table.columns) + 3 * (len(table.dialect.names) - len(table.dialect.repetitive))
-    return _Part(name, content, table.columns, size / table.dialect.row_bytes * width, table)
+    return _Part(name, content, table.columns, size * table.dialect.cells_per_byte, table)
 
 
 def _distinct(name: str, columns: tuple[str, ...]) -> tuple[str, ...]:

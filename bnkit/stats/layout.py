@@ -16,6 +16,7 @@ from bnkit.data.partition import Partition
 from bnkit.variables import Array
 
 LOG_NORMALISER, HALF_PRECISION, VARIANCE, INTERCEPT, SLOPES = range(5)
+_CACHED_ROWS = 1 << 15
 
 
 class Layout(NamedTuple):
@@ -85,6 +86,17 @@ def locate(layout: Layout, family: int, window: Partition) -> tuple[Array | slic
     return rows, cells[rows]
 
 
+def _add_moments(block: Array, design: Array, weights: Array, cells: Array) -> None:
+    weighted, width = design * weights, len(design)
+    if len(block) == 1:
+        block[0] += np.tril(weighted @ design.T)
+        return
+    configurations = (cells // width**2).astype(np.intp)
+    for i in range(width):
+        for j in range(i + 1):
+            block[:, i, j] += np.bincount(configurations, weighted[i] * design[j] if j else weighted[i], len(block))
+
+
 def available_statistics(layout: Layout, centres: Array, part: Partition) -> Array:
     """Counts and moments of each family, over the rows in which all its members are observed."""
     flat = np.zeros(layout.cells)
@@ -98,14 +110,13 @@ def available_statistics(layout: Layout, centres: Array, part: Partition) -> Arr
                 block += np.bincount(cells, weights, block.size).reshape(block.shape)
                 continue
             numeric = layout.members[layout.split[family] : layout.first[family + 1]]
-            design = np.ones((width, len(weights)))
-            design[1:] = window.reals[numeric][:, rows] - centres[numeric % count, None]
-            if len(block) == 1:
-                block[0] += np.tril(design * weights @ design.T)
-                continue
-            configurations = cells // width**2
-            for i, j in zip(*np.tril_indices(width), strict=True):
-                block[:, i, j] += np.bincount(configurations, weights * design[i] * design[j], len(block))
+            for first in range(0, len(weights), _CACHED_ROWS):
+                some = slice(first, first + _CACHED_ROWS)
+                design = np.empty((width, len(weights[some])))
+                design[0], chosen = 1.0, some if isinstance(rows, slice) else rows[some]
+                for line, node in zip(design[1:], numeric, strict=True):
+                    np.subtract(window.reals[node, chosen], centres[node % count], out=line)
+                _add_moments(block, design, weights[some], cells[some])
     return flat
 
 

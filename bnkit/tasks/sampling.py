@@ -24,7 +24,7 @@ from bnkit.tasks.results import Rows
 from bnkit.tasks.rowwise import labels
 from bnkit.variables import Array
 
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 1 << 20
 _YEAR_2000 = {"number": 0.0, "second": 10959 * DAY, "month": 360.0}  # its first Monday, or its January
 
 
@@ -83,7 +83,7 @@ def sample(model: Network, options: SampleOptions) -> Rows:
             codes, reals = (a[: width * steps].T.reshape(-1, width).T for a in (rows.codes, rows.reals))
             places = ramps(np.full(len(rows), steps))
             rows = Partition(codes, reals if reals.size else np.zeros((0, len(places))), np.ones(len(places)), places)
-        rows = rows.select(range(width))
+        rows = rows.select(range(width)) if len(rows.codes) > width else rows
         rows = rows.take(np.flatnonzero(~absorbed(rows, model.variables))) if model.dynamic else rows
         blank = _blanked(rows, options, np.random.default_rng(derived(options.seed, first))) if options.blank else None
         columns = _keys(model, rows, first, count) if model.dynamic else {}
