@@ -170,6 +170,8 @@ def test_hmms_agree_with_hmmlearn(kind):
         rows = bnkit("query", "model.json", "--data", "a.csv", "--mode", mode).rows
         assert np.transpose([column(rows, f"Z={z}") for z in range(3)]) == pytest.approx(np.array(expected))
     assert column(bnkit("query", "model.json", "--data", "a.csv", "--mode", "viterbi").rows, "Z") == known["viterbi"]
+    brief = bnkit("query", "model.json", "--data", "a.csv", "--mode", "viterbi", "--brief").rows
+    assert (list(brief[0]), column(brief, "Z")) == (["id", "step", "Z", "status"], known["viterbi"])
 
 
 def test_a_state_space_model_agrees_with_statsmodels():

@@ -113,10 +113,17 @@ def test_windows_give_the_whole_series_answer(labels, numbers, gap, monkeypatch)
         )
     )
     engine, rows = Engine.of(network), gappy_rows(network, [700, 30], 1, 0.3)
-    whole = engine.expect(replace(rows))
+    whole, smoothed = engine.expect(replace(rows)), engine.smooth(replace(rows), [0, 1]).marginals
+    path = engine.complete(replace(rows), MAXIMISE).filled
     monkeypatch.setattr(windows, "CORE", 200)
     monkeypatch.setattr(windows, "MARGIN", 2 if gap else 60)  # too short a margin must be noticed
     found = engine.expect(rows)
     assert len(rows.memo["windows"]) == 4
     assert found.loglik == pytest.approx(whole.loglik, abs=1e-9)
     assert found.statistics[1:] == pytest.approx(whole.statistics[1:], abs=1e-7)
+    for place, marginal in engine.smooth(rows, [0, 1]).marginals.items():
+        ours, theirs = (own if labels else np.array(own.moments()) for own in (marginal, smoothed[place]))
+        assert ours == pytest.approx(theirs, abs=1e-7)
+    filled = engine.complete(rows, MAXIMISE).filled
+    assert (filled.codes == path.codes).all()
+    assert filled.reals == pytest.approx(path.reals, abs=1e-7)

@@ -203,7 +203,9 @@ COMMAND_ROWS: dict[str, Callable[[Inputs], Case]] = {
     "query/gaussian": partial(predict, "gaussian", 500_000, "exact"),
     "query/mixed": partial(predict, "mixed", 40_000, "bayes-lw"),
     "query/smooth": partial(on_fitted_hmm, "query model.json --data {} -t Z --mode smooth", "smooth", 300_000),
-    "query/viterbi": partial(on_fitted_hmm, "query model.json --data {} -t Z --mode viterbi", "viterbi", 3_000_000),
+    "query/viterbi": partial(
+        on_fitted_hmm, "query model.json --data {} -t Z --mode viterbi --brief", "viterbi", 3_000_000
+    ),
     **{f"sample/{kind}": partial(sample, kind, rows) for kind, rows in SIZES.items() if kind != "dynamic"},
     "sample/hmm": partial(on_fitted_hmm, "sample model.json -n 1 --steps {}", "sample", 50_000),
     "compare/structures": compare_structures,

@@ -1,22 +1,22 @@
 """The inference engine: a network's parameters and incomplete rows in; likelihoods, posteriors and statistics out."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnkit.data.partition import Partition, blank, joined
 from bnkit.infer import tape as t
 from bnkit.infer.gaussians import Moments
-from bnkit.infer.mixture import Mixture
+from bnkit.infer.mixture import Mixture, end_to_end
 from bnkit.infer.planner import Budget
 from bnkit.infer.recording import Message, record, sent_by, worth_keeping
 from bnkit.infer.sweep import sweep
-from bnkit.infer.windows import Window, agree, windows_of
-from bnkit.infer.work import SUM, Job, Results, Work
+from bnkit.infer.windows import agree, windows_of
+from bnkit.infer.work import DRAW, SUM, Job, Results, Work
 from bnkit.model.local import Table
 from bnkit.model.network import Network, from_parents
 from bnkit.model.parameters import layout_of, packed
@@ -106,7 +106,7 @@ class Engine:
         return self._shared(part, (), Job(SUM, 0, False, False, False))
 
     def is_exact(self, part: Partition, targets: Sequence[int]) -> bool:
-        return not self._tape(part, _chained(part), targets, True, None).totals[t.SAMPLED_GROUPS]
+        return not self._tape(_chained(part), targets, part.memo, None).totals[t.SAMPLED_GROUPS]
 
     def expect(self, part: Partition, targets: Sequence[int] | None = None) -> Outcome:
         """Expected statistics; with `targets`, only for them, the observed nodes and the ancestors of either."""
@@ -116,16 +116,16 @@ class Engine:
     def moments(self, part: Partition) -> Outcome:
         """Blank numbers filled with their means, and the sum of their covariances."""
         job = Job(SUM, 0, True, True, True)
-        return self._run(part, _chained(part), self.everything, job, keep=True, fills=True, scatters=True)
+        return self._run(part, _chained(part), self.everything, job, memo=part.memo, fills=True, scatters=True)
 
     def smooth(self, part: Partition, targets: Sequence[int]) -> Outcome:
         """Posteriors given every cell of each series."""
-        return self._run(part, _chained(part), targets, Job(SUM, 0, True, True, False), targets, keep=True)
+        return self._shared(part, targets, Job(SUM, 0, True, True, False), targets)
 
     def complete(self, part: Partition, mode: int, targets: Sequence[int] | None = None) -> Outcome:
         """Blanks filled with their joint mode or a joint draw. Blanks that no target needs may stay."""
         wanted = self.everything if targets is None else targets
-        return self._run(part, _chained(part), wanted, Job(mode, 0, True, True, False), keep=True, fills=True)
+        return self._shared(part, wanted, Job(mode, 0, True, True, False), fills=True)
 
     def peek(
         self, part: Partition, rows: Array, hidden: Array, targets: Sequence[int], history: History | None = None
@@ -139,60 +139,57 @@ class Engine:
         both = joined([part, side]) if offset else side
         tree = t.Rows(both.codes, both.reals, both.weights, both.steps, previous, roles)
         found = self._run(both, tree, targets, Job(SUM, 0, bool(targets), False, False), targets, history=history)
-        renumbered = np.arange(len(both)) - offset
+        own = slice(offset, len(both))
         marginals: dict[int, Marginal] = {
-            target: marginal.moved(renumbered, len(rows)) if isinstance(marginal, Mixture) else marginal[offset:]
+            target: marginal.within(own) if isinstance(marginal, Mixture) else marginal[own]
             for target, marginal in found.marginals.items()
         }
-        return replace(found, loglik=found.loglik[offset:], marginals=marginals)
+        return replace(found, loglik=found.loglik[own], marginals=marginals)
 
     def filter(self, part: Partition, history: History | None = None, export: Sequence[int] = ()) -> Outcome:
         """One-step likelihoods, and the messages that the rows in `export` send."""
         chain = _chained(part, history, endless=bool(len(export)))
         return self._run(part, chain, (), Job(SUM, 0, False, False, False), history=history, export=export)
 
-    def _shared(self, part: Partition, wanted: Sequence[int], job: Job) -> Outcome:
-        """Likelihoods and statistics, with long series in windows if that changes nothing."""
+    def _shared(
+        self, part: Partition, wanted: Sequence[int], job: Job, targets: Sequence[int] = (), fills: bool = False
+    ) -> Outcome:
+        """With long series in windows, if that changes nothing. Draws in two windows would not join up."""
 
-        def run(window: Window) -> Outcome:
-            return self._run(window.rows, _chained(window.rows), wanted, job, keep=True, export=window.borders)
+        def run(rows: Partition, memo: dict[str, Any], borders: Sequence[int] = ()) -> Outcome:
+            return self._run(rows, _chained(rows), wanted, job, targets, memo=memo, fills=fills, export=borders)
 
-        windows, found = windows_of(part), list[Outcome]()
-        for before, window, outcome in zip([None, *windows], windows, threaded(run, windows), strict=False):
+        windows, found = windows_of(part) if job.mode != DRAW else [], list[Outcome]()
+        outcomes = threaded(lambda window: run(window.rows, window.memo, window.borders), windows)
+        for before, window, outcome in zip([None, *windows], windows, outcomes, strict=False):
             if before and not agree(found[-1].messages[before.borders[1]], outcome.messages[window.borders[0]]):
                 break
             found.append(outcome)
         if not windows or len(found) < len(windows):
-            return self._run(part, _chained(part), wanted, job, keep=True)
-        return replace(
-            found[0],
-            loglik=np.concatenate([own.loglik[window.core] for own, window in zip(found, windows, strict=True)]),
-            inexact=sum((own.inexact for own in found), Inexact()),
-            statistics=np.sum([own.statistics for own in found], axis=0),
-            filled=part,
-        )
+            return run(part, part.memo)
+        return _stitched(part, found, [window.core for window in windows], fills)
 
     def _tape(
-        self, part: Partition, rows: t.Rows, wanted: Sequence[int], keep: bool, history: History | None
+        self, rows: t.Rows, wanted: Sequence[int], memo: dict[str, Any] | None, history: History | None
     ) -> t.Tape:
         layout = self.layout
         budget = Budget(float(self.cells), float(self.interface), len(self.values))
         key = (layout.members.tobytes(), layout.first.tobytes(), layout.sizes.tobytes(), tuple(wanted), budget)
-        if keep and (kept := part.memo.get("tape")) and kept[0] == key:
+        if memo and (kept := memo.get("tape")) and kept[0] == key:
             return kept[1]
         mask = np.zeros(len(self.everything), dtype=bool)
         mask[list(wanted)] = True
         tape = record(layout, rows, mask, budget, history.messages if history else {})
-        if keep:
-            part.memo["tape"] = (key, tape) if worth_keeping(tape) else None
+        if memo is not None:
+            memo["tape"] = (key, tape) if worth_keeping(tape) else None
         return tape
 
     def _run(
         self, part: Partition, rows: t.Rows, wanted: Sequence[int], job: Job, targets: Sequence[int] = (), *,
-        keep: bool = False, fills: bool = False, scatters: bool = False, history: History | None = None,
-        export: Sequence[int] = (),
+        memo: dict[str, Any] | None = None, fills: bool = False, scatters: bool = False,
+        history: History | None = None, export: Sequence[int] = (),
     ) -> Outcome:  # fmt: skip
-        tape = self._tape(part, rows, wanted, keep, history)
+        tape = self._tape(rows, wanted, memo, history)
         totals, sizes = tape.totals, self.layout.sizes
         if job.smooths and not totals[t.BELIEF_CELLS]:  # with no message, each row reports on its only visit
             job, rows = job._replace(smooths=False), rows._replace(roles=np.full_like(rows.roles, t.ENDS))
@@ -206,7 +203,7 @@ class Engine:
         steps = (6 * len(part) * len(self.layout.members) + 4 * int(totals[t.TOTAL_EFFORT])) * (1 + job.smooths)
         sampling = True if totals[t.SAMPLED_GROUPS] else None
         runner(sweep, steps)(self.layout, rows, tape, work, moments, results, job, sampling)
-        filled = part
+        filled, beliefs = part, (work.filtered, work.smoothed)[: 1 + job.smooths]
         if fills:
             numbers = (sizes[: len(part.codes), None] <= 1) & (part.codes < 0)
             codes = np.where(numbers, np.int16(0), results.codes if len(results.codes) else part.codes)
@@ -218,7 +215,7 @@ class Engine:
             results.scatter,
             filled,
             _marginals(part, results, targets, sizes),
-            {row: sent_by(tape, row, sizes, work.smoothed if job.smooths else work.filtered) for row in export},
+            {row: [message for own in beliefs for message in sent_by(tape, row, sizes, own)] for row in export},
         )
 
     def _work(self, tape: t.Tape, key: int, smooths: bool) -> Work:
@@ -284,6 +281,28 @@ def _chained(part: Partition, history: History | None = None, endless: bool = Fa
     if history:
         roles[history.rows] = t.HISTORY
     return t.Rows(part.codes, part.reals, part.weights, part.steps, previous, roles)
+
+
+def _stitched(part: Partition, found: Sequence[Outcome], cores: Sequence[slice], fills: bool) -> Outcome:
+    """The outcome for all rows, from those of overlapping windows."""
+
+    def whole(arrays: Iterable[Any], axis: int = 0) -> Any:
+        pieces = list(zip(arrays, cores, strict=True))
+        if isinstance(pieces[0][0], Mixture):
+            return end_to_end([mixture.within(core) for mixture, core in pieces])
+        return np.concatenate([array[:, core] if axis else array[core] for array, core in pieces], axis)
+
+    if fills:
+        codes, reals = whole((own.filled.codes for own in found), 1), whole((own.filled.reals for own in found), 1)
+        part = replace(part, codes=codes, reals=reals)
+    return replace(
+        found[0],
+        loglik=whole(own.loglik for own in found),
+        inexact=sum((own.inexact for own in found), Inexact()),
+        statistics=np.sum([own.statistics for own in found], axis=0),
+        filled=part,
+        marginals={target: whole(own.marginals[target] for own in found) for target in found[0].marginals},
+    )
 
 
 def _marginals(part: Partition, results: Results, targets: Sequence[int], sizes: Array) -> dict[int, Marginal]:

@@ -74,8 +74,8 @@ def forward_sample(layout: Layout, values: Array, part: Partition, seed: int) ->
     """Draw each blank given its parents alone. Also returns each row's log-likelihood of its observed cells."""
     filled, log_weights = replace(part, codes=part.codes.copy(), reals=part.reals.copy()), np.zeros(len(part))
     random, noise = np.random.default_rng(derived(seed, part.key)), np.empty(part.codes.shape)
-    for own, size in zip(noise, layout.sizes, strict=False):
-        (random.random if size else random.standard_normal)(out=own)
+    for place in range(len(noise)):
+        (random.random if layout.sizes[place] else random.standard_normal)(out=noise[place])
     blocks = np.zeros(1 if part.steps.any() else _TILE, dtype=np.int64)
     draw = runner(draw_blanks, 10 * len(part) * len(layout.members))
     draw(layout, values, filled.codes, filled.reals, part.steps, noise, blocks, log_weights)

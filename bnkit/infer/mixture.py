@@ -1,5 +1,6 @@
 """A continuous variable's posterior in each of many rows: a mixture of Gaussians."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,11 +53,23 @@ class Mixture:
             low, high = np.where(short, middle, low), np.where(short, high, middle)
         return high
 
-    def moved(self, rows: Array, length: int) -> "Mixture":
-        """With row i renumbered `rows[i]`, or dropped if that is -1."""
-        kept = rows[self.rows] >= 0
-        return Mixture(length, rows[self.rows[kept]], self.weights[kept], self.means[kept], self.variances[kept])
+    def within(self, rows: slice) -> "Mixture":
+        """These rows alone, numbered from 0."""
+        kept = (self.rows >= rows.start) & (self.rows < rows.stop)
+        arrays = (self.rows[kept] - rows.start, self.weights[kept], self.means[kept], self.variances[kept])
+        return Mixture(rows.stop - rows.start, *arrays)
 
     def __add__(self, other: "Mixture") -> "Mixture":
-        names = ("rows", "weights", "means", "variances")
-        return Mixture(self.length, *(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+        return _pooled([self, other], self.length)
+
+
+def _pooled(mixtures: Sequence[Mixture], length: int) -> Mixture:
+    names = ("rows", "weights", "means", "variances")
+    return Mixture(length, *(np.concatenate([getattr(own, name) for own in mixtures]) for name in names))
+
+
+def end_to_end(mixtures: Sequence[Mixture]) -> Mixture:
+    starts = np.cumsum([0, *(own.length for own in mixtures)]).tolist()
+    return _pooled(
+        [replace(own, rows=own.rows + start) for own, start in zip(mixtures, starts, strict=False)], starts[-1]
+    )

@@ -10,7 +10,7 @@ from bnkit.infer import gaussians as g
 from bnkit.infer import tape as t
 from bnkit.infer.tables import choose, collect, credit, pick, spread
 from bnkit.infer.work import DRAW, MAXIMISE, SUM, Job, Results, Work
-from bnkit.runtime.kernels import index, inlined, kernel
+from bnkit.runtime.kernels import index, inlined, kernel, short_loops
 from bnkit.stats.layout import Layout
 from bnkit.variables import Array
 
@@ -336,6 +336,7 @@ def sweep(
     layout: Layout, rows: t.Rows, tape: t.Tape, work: Work, moments: g.Moments | None, results: Results, job: Job,
     sampling: bool | None,
 ) -> None:  # fmt: skip
+    short_loops()
     count, top = len(rows.roles), 0
     for turn in range(2 * count if job.smooths else count):
         backward = turn >= count

@@ -6,20 +6,22 @@ reach the same belief at their border, to rounding error, or the series is run w
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnkit.data.partition import Partition
 from bnkit.infer.recording import Message
 
-CORE, MARGIN = 4096, 96
+CORE, MARGIN = 4096, 104  # a margin must outlast the longest lag
 _NEXT_TO_NOTHING = 1e-30  # the weight of a margin; the engine divides by weights
 
 
 class Window(NamedTuple):
     rows: Partition
     core: slice
+    memo: dict[str, Any]  # shared by the windows whose blanks lie alike, which have the same plans
 
     @property
     def borders(self) -> tuple[int, int]:
@@ -30,7 +32,7 @@ class Window(NamedTuple):
 def windows_of(part: Partition) -> list[Window]:
     """None, unless some series is long."""
     if "windows" not in part.memo:
-        found = []
+        found, memos = [], dict[bytes, dict[str, Any]]()
         for first in range(0, len(part), CORE) if part.steps.max(initial=0) > 2 * CORE else ():
             start = max(first - MARGIN, 0)
             rows = part.take(slice(start, first + CORE + MARGIN), first)
@@ -38,7 +40,8 @@ def windows_of(part: Partition) -> list[Window]:
             weights = rows.weights * _NEXT_TO_NOTHING
             weights[core] = rows.weights[core]
             steps = np.minimum(rows.steps, np.arange(len(rows), dtype=np.int32))
-            found.append(Window(replace(rows, weights=weights, steps=steps), core))
+            pattern = blake2b(np.packbits(rows.codes < 0).tobytes() + steps.tobytes()).digest()
+            found.append(Window(replace(rows, weights=weights, steps=steps), core, memos.setdefault(pattern, {})))
         part.memo["windows"] = found
     return part.memo["windows"]
 

@@ -49,6 +49,10 @@ def index(position: Any) -> Any:
     return position
 
 
+def short_loops() -> None:
+    """Marks a kernel whose loops run a few times each. Unrolling them would cost more than it saves."""
+
+
 def runner(function: F, steps: float) -> F:
     """The kernel in the form that suits a job of about this many inner-loop steps."""
     global _spent
@@ -81,7 +85,7 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
         _registered.add(callee)
     # numba's cache watches only the entry's own file, so the name carries a stamp of the others.
     stamp = 0
-    for path in sorted({callee.__code__.co_filename for callee in reached}):
+    for path in sorted({__file__, *(callee.__code__.co_filename for callee in reached)}):
         with open(path, "rb") as source:
             stamp = zlib.crc32(source.read(), stamp)
     entry = types.FunctionType(function.__code__, function.__globals__)
@@ -118,6 +122,11 @@ def load_numba() -> Any:
     extend.type_callable(index)(lambda context: lambda position: numba.uint64)
     extend.lower_builtin(index, numba.types.Integer)(
         lambda context, builder, signature, given: context.cast(builder, given[0], signature.args[0], numba.int64)
+    )
+
+    extend.type_callable(short_loops)(lambda context: lambda: numba.none)
+    extend.lower_builtin(short_loops)(
+        lambda context, builder, *_: builder.function.attributes.add("optsize") or context.get_dummy_value()
     )
 
     class Announcer(event.Listener):  # type: ignore[misc]

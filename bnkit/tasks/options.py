@@ -138,6 +138,7 @@ class QueryOptions(EvidenceOptions, DataOptions):
     samples: int = option(100_000, "N", "How many samples --method sample draws.", least=1)
     data: Any = option(None, "DATA", "Answer for each row of this table.")
     mode: Literal["filter", "smooth", "predict", "viterbi"] = option("filter", "", "Which cells --data uses.")
+    brief: bool = option(False, "", "With --data: the predictions alone, without probabilities or intervals.")
     horizon: int = option(0, "H", "Forecast this many steps past the end.", least=0)
     level: float | None = option(None, "P", "The coverage of intervals (0.95). One query gives them only if asked.")
     checkpoint: str | None = option(None, "FILE", "Resume each series from this file, and save it there.")

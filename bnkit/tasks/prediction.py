@@ -34,7 +34,7 @@ class _Predictor:
     engine: Engine
     targets: Sequence[int]
     mode: str
-    level: float
+    level: float | None  # with none, the predictions come alone
     horizon: int
     settings: dict[int, float]
 
@@ -50,34 +50,44 @@ class _Predictor:
         whole, impossible = self.mode in ("smooth", "viterbi"), np.zeros(len(part), dtype=bool)
         if self.network.dynamic or whole:
             part, impossible = screened(engine, part, history)
-        marginals: dict[int, Marginal] = {}
-        inexact, rows = Inexact(), np.arange(len(part))
-        if history:
-            rows = np.setdiff1d(rows, history.rows)
+        rows = np.setdiff1d(np.arange(len(part)), history.rows) if history else np.arange(len(part))
+        marginals, inexact, path = dict[int, Marginal](), Inexact(), None
         # A target's own cell is hidden for its own prediction alone.
         apart = [] if whole or self.mode == "predict" else [t for t in self.targets if (part.codes[t] >= 0).any()]
-        for group in filter(None, [[t for t in self.targets if t not in apart], *([t] for t in apart)]):
+        groups = filter(None, [[t for t in self.targets if t not in apart], *([t] for t in apart)])
+        for group in groups if self.level or self.mode != "viterbi" else ():
             hidden = np.isin(engine.everything, [t for t in group if t not in self.settings]) | (self.mode == "predict")
             found = engine.smooth(part, group) if whole else engine.peek(part, rows, hidden, group, history)
             impossible[rows] |= found.loglik == -np.inf
             marginals, inexact = marginals | found.marginals, inexact + found.inexact
-        path = engine.complete(part, MAXIMISE, self.targets).filled if self.mode == "viterbi" else None
+        if self.mode == "viterbi":
+            found = engine.complete(part, MAXIMISE, self.targets)
+            path, inexact, impossible = found.filled, inexact or found.inexact, impossible | (found.loglik == -np.inf)
         arrays: dict[object, Array] = {}
         for target in self.targets:
-            summary = self._summary(target, marginals[target], path)
-            arrays[target] = np.zeros((len(part), summary.shape[1]))
-            arrays[target][rows] = summary
+            summary = [self._best(target, marginals, path), *self._doubts(target, marginals)]
+            for number, values in enumerate(summary):
+                arrays[target, number] = np.zeros(len(part), values.dtype)
+                arrays[target, number][rows if history else slice(None)] = values
         return Answers(arrays, impossible, inexact)
 
-    def _summary(self, target: int, marginal: Marginal, path: Partition | None) -> Array:
-        """The prediction, then the states' probabilities or the sd and interval."""
+    def _best(self, target: int, marginals: dict[int, Marginal], path: Partition | None) -> Array:
         variable = self.network.variables[target]
-        if not isinstance(marginal, Mixture):
-            return np.column_stack([modes(marginal) if path is None else path.codes[target], marginal.clip(0, 1)])
-        mean, deviation = marginal.moments(variable.log)
+        if path is not None and variable.size:
+            return path.codes[target]
         if path is not None:
-            mean = np.exp(path.reals[target]) if variable.log else path.reals[target]
-        return np.column_stack([mean, deviation, *interval(marginal, self.level, variable.log)])
+            return np.exp(path.reals[target]) if variable.log else path.reals[target]
+        marginal = marginals[target]
+        return marginal.moments(variable.log)[0] if isinstance(marginal, Mixture) else modes(marginal)
+
+    def _doubts(self, target: int, marginals: dict[int, Marginal]) -> Sequence[Array]:
+        """The states' probabilities, or the sd and the interval."""
+        if not self.level:
+            return []
+        marginal, log = marginals[target], self.network.variables[target].log
+        if isinstance(marginal, Mixture):
+            return [marginal.moments(log)[1], *interval(marginal, self.level, log)]
+        return list(marginal.clip(0, 1).T)
 
     def columns(self, block: Block, found: Answers) -> pa.Table:
         future = np.zeros(len(block.rows), dtype=bool)
@@ -87,14 +97,14 @@ class _Predictor:
         ended, impossible = absorbed(block.rows, self.network.variables)[lines.place], found.impossible[lines.place]
         columns = list(block.keys(lines).items())
         for target in self.targets:
-            variable, values = self.network.variables[target], found.arrays[target][lines.place]
+            variable, name = self.network.variables[target], self.network.names[target]
             blank = impossible | (ended & (not variable.absorbing and variable.role != "static"))
-            name, first = variable.name, values[:, 0]
-            best = (
-                labels(variable.states, first.astype(np.int32), blank) if variable.size else pa.array(first, mask=blank)
-            )
-            names = [f"{name}={state}" for state in variable.states] or [f"{name}.sd", f"{name}.lower", f"{name}.upper"]
-            columns += [(name, best), *zip(names, (pa.array(v, mask=blank) for v in values.T[1:]), strict=True)]
+            doubts = [f"={state}" for state in variable.states] or [".sd", ".lower", ".upper"]
+            for number, suffix in enumerate(["", *doubts] if self.level else [""]):
+                values, mask = found.arrays[target, number][lines.place], blank if blank.any() else None
+                labelled = variable.size and not number
+                cells = labels(variable.states, values, mask) if labelled else pa.array(values, mask=mask)
+                columns.append((name + suffix, cells))
         status = np.select([impossible, ended, lines.added], [3, 2, 1])
         # A column named `status` in the data is common, so the flag gives way.
         flag = "status" if "status" not in dict(columns) else "row_status"
@@ -129,7 +139,9 @@ def predict(bound: Bound, targets: Sequence[str], options: QueryOptions, checkpo
     if checkpoint:
         checkpoint.open_batch(network, engine, table)
     places = [network.places[name] for name in names]
-    predictor = _Predictor(network, engine, places, options.mode, level, options.horizon, settings)
+    predictor = _Predictor(
+        network, engine, places, options.mode, None if options.brief else level, options.horizon, settings
+    )
     pieces = answered(
         table, predictor.solve, predictor.columns,
         horizon=options.horizon, look_ahead=options.mode in ("smooth", "viterbi"),

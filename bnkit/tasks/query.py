@@ -182,8 +182,8 @@ def query(model: Network, options: QueryOptions) -> Report:
     model.require_fitted("query")
     if options.joint and options.map:
         raise UsageError("give --joint or --map, not both")
-    if options.checkpoint or options.mode != "filter":
-        raise UsageError("--mode and --checkpoint are for a table; add --data")
+    if options.checkpoint or options.brief or options.mode != "filter":
+        raise UsageError("--mode, --brief and --checkpoint are for a table; add --data")
     if options.horizon and not model.dynamic:
         raise UsageError("--horizon needs a dynamic model")
     level = None if options.level is None else share(options.level, "--level")

@@ -85,7 +85,8 @@ def sample(model: Network, options: SampleOptions) -> Rows:
             rows = Partition(codes, reals if reals.size else np.zeros((0, len(places))), np.ones(len(places)), places)
         rows = rows.select(range(width)) if len(rows.codes) > width else rows
         rows = rows.take(np.flatnonzero(~absorbed(rows, model.variables))) if model.dynamic else rows
-        blank = _blanked(rows, options, np.random.default_rng(derived(options.seed, first))) if options.blank else None
+        random = np.random.default_rng(derived(options.seed, first, 1))  # not the stream that drew the values
+        blank = _blanked(rows, options, random) if options.blank else None
         columns = _keys(model, rows, first, count) if model.dynamic else {}
         columns = {f"_{name}" if name in model.by_name else name: values for name, values in columns.items()}
         for place, variable in enumerate(model.variables):
