@@ -70,6 +70,18 @@ def test_an_address_on_two_lines_is_one_cell():
     assert open_table("t.csv", Reading()).whole.table["c"].to_pylist() == ["1 High St\nYork, North, UK", "none"]
 
 
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ('g,note / b,none / a,"Dear Bo\nthanks, Al"', "Dear Bo\nthanks, Al"),
+        ('g,note, / b,none, / a,"hi\n",', "hi\n"),
+        ('g,note / b,none / a,"hi\n" / # end', "hi\n"),
+    ],
+)
+def test_a_closed_note_is_no_stray_quote(text, note):
+    assert open_table(written("t.csv", text), Reading()).whole.table["note"].to_pylist() == ["none", note]
+
+
 @pytest.mark.parametrize("resident", ["10", "1000000"])
 class TestColumnsThatStartAsMeasurements:
     @pytest.fixture(autouse=True)
@@ -92,6 +104,11 @@ class TestColumnsThatStartAsMeasurements:
     def test_a_later_word_is_named(self):
         written("t.csv", "\n".join(["x,g", *(f"{place}.5,a" for place in range(300)), "lost,a"]))
         assert "row 301: column 'x' holds numbers, but also 'lost'" in refusal("fit", "t.csv", "-m", "[x][g]")
+
+    def test_a_later_infinity_is_named_as_typed(self):
+        written("t.csv", "\n".join(["x,g", *(f"{place}.5,a" for place in range(300)), "Inf,a"]))
+        assert "row 301: column 'x' holds 'Inf'" in refusal("fit", "t.csv", "-m", "[x][g]")
+        bnkit("fit", "t.csv", "-m", "[x][g]", "--na", "Inf")
 
 
 def test_each_part_keeps_its_own_decimal_mark():

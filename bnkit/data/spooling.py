@@ -26,7 +26,7 @@ def _compact(chunk: Chunk, name: str, markers: tuple[str, ...], verbatim: bool) 
     if is_text(column.type) and not verbatim:
         cells = cells_of(chunk, name, markers)
         values, words = cells.numeric
-        varied = len(np.unique(values[:1000])) > 10 * FEW and not words.any()
+        varied = len(np.unique(values[:1000])) > 10 * FEW and not words.any() and not np.isinf(values).any()
         if varied and not pc.any(pc.match_substring_regex(cells.typed, r"^0\d")).as_py():
             return pa.array(values)
     return column

@@ -1,6 +1,7 @@
 """Reads CSV and TSV as text columns. pyarrow parses, because it refuses a short row where polars would pad it."""
 
 import codecs
+import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _HEAD_BYTES = 1 << 19
 _BLOCK_BYTES = 1 << 21
 _CHUNK_CELLS, _MOST_BLOCKS = 6_000_000, 16
 _LEAST_BLOCK_ROWS = 500
+_TAIL_BYTES = 200
 
 
 class _BadRow(Exception):
@@ -88,6 +90,8 @@ class Delimited:
             if "Empty CSV" not in str(error) and "Could not skip initial" not in str(error):
                 raise
             return pa.table({name: pa.array([], pa.string()) for name in self.columns})
+        if not all(math.isfinite(pc.sum(table[name], min_count=0).as_py()) for name in numbers):
+            return self._table(place, block, ())  # the refusal must spell the cell as --na needs it
         if table.num_rows and b'"' in cast(bytes, block.obj):
             self._check_quotes(table, block)
         return self._cleaned(table)
@@ -119,10 +123,10 @@ class Delimited:
     def _check_quotes(self, table: pa.Table, block: memoryview) -> None:
         """pyarrow lets a stray quote run to the next one, or to the end, and the rows between would be lost."""
         last = table.columns[-1][-1].as_py()
-        if isinstance(last, str) and last.endswith(("\n", "\r")) and not bytes(block[-9:]).rstrip().endswith(b'"'):
+        if isinstance(last, str) and _left_open(last, bytes(block[-_TAIL_BYTES:])):
             raise _BadRow(table.num_rows, f"the quote before {last[:30]!r} is never closed; close it or remove it")
         separator, names = re.escape(self.dialect.separator), self.dialect.names
-        field = rf"{separator}([^{separator} \r\n][^{separator}\r\n]*)?"
+        field = rf"{separator}(?! )[^{separator}\r\n]*"
         for place, name in enumerate(names if len(names) > 1 else ()):
             if not name or pa.types.is_floating(table[name].type):
                 continue
@@ -150,6 +154,12 @@ class Delimited:
                     text = _respelled(text, dialect.decimal)
                 table = table.set_column(table.column_names.index(name), name, text)
         return _without_blank_rows(table) if self.order == "keyed" else table
+
+
+def _left_open(cell: str, tail: bytes) -> bool:
+    """Whether the text ends inside this quoted cell."""
+    typed = ('"' + cell.replace('"', '""')).encode()
+    return tail.endswith(typed[-_TAIL_BYTES:]) and not tail.rstrip().endswith(b'"')
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:
