@@ -117,6 +117,19 @@ def test_soft_priors_sway_only_what_data_leaves_open():
     assert arcs("pair.csv", "-s", "bic", "--arc-prior", "[D|C]=0.9") == {("C", "D")}
     assert arcs("pair.csv", "-s", "bic", "--tier", "D", "--tier", "C", "--tier-confidence", 0.9) == {("D", "C")}
     assert arcs("pair.csv", "--arc-prior", "[C|D][D|C]=0.01")
+    assert arcs("pair.csv", "-s", "bic", "--arc-prior", "[C|D]=1e-3") == {("C", "D")}
+
+
+@pytest.mark.parametrize("number", ["", "1", "0", "1e-999", "nan", "-0.1", "likely"])
+def test_an_arc_prior_is_a_probability(number):
+    words = "learn-structure", table("discrete"), "--arc-prior", f"[C|D]={number}"
+    assert "between 0 and 1" in refusal(*words, status=2)
+
+
+def test_the_bootstrap_is_sure_of_a_required_direction():
+    pl.read_csv(table("discrete")).select("C", "D").write_csv("pair.csv")
+    (arc,) = bnkit("learn-structure", "pair.csv", "--require", "[C|D]", "--bootstrap", 5, "--to", "arcs").rows
+    assert (arc["from"], arc["to"], float(arc["strength"]), float(arc["direction"])) == ("D", "C", 1, 1)
 
 
 def test_a_hidden_cause_is_kept():

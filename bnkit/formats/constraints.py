@@ -13,6 +13,8 @@ from bnkit.runtime.errors import BnkitError, UsageError, listing
 from bnkit.runtime.notices import notice
 from bnkit.variables import Node
 
+_NUMBER = r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+
 
 def _pairs(text: str, option: str) -> list[tuple[Node, str]]:
     if os.path.exists(text):
@@ -63,7 +65,7 @@ def read(
     weighed = []
     for text in priors:
         pieces, _, number = text.rpartition("=")
-        if not (number.replace(".", "", 1).isdecimal() and 0 < float(number) < 1):
+        if not (re.fullmatch(_NUMBER, number.strip()) and 0 < float(number) < 1):
             raise UsageError(
                 f"--arc-prior takes arcs and a probability between 0 and 1, as in '[B|A]=0.9'; not {text!r}"
             )

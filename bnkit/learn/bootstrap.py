@@ -49,7 +49,8 @@ def averaged(quest: Quest, rows: Partition, count: int, learn: Callable[[Quest, 
     if (rows.weights % 1 == 0).all():  # a counted row stands for several, each drawn by itself
         rows = replicated(rows.merged())
     number = {node: place for place, node in enumerate(quest.nodes)}
-    settings, allowed = quest.settings, quest.limits[-1].allowed
+    settings, required = quest.settings, quest.limits[-1].required
+    allowed = quest.limits[-1].allowed & (required | ~either_way(required))  # a required arc has one direction
 
     def one(resample: int) -> list[tuple[int, int, float]] | None:
         if resample and time.monotonic() > settings.deadline:
@@ -71,7 +72,7 @@ def averaged(quest: Quest, rows: Partition, count: int, learn: Callable[[Quest, 
     shares /= done
     strength = either_way(shares)
     cut = threshold(strength)
-    graph = marked(quest.limits[-1].required)
+    graph = marked(required)
     candidates = np.argwhere((strength > cut) & allowed).tolist()
     for child, parent in sorted(candidates, key=lambda arc: (-shares[arc[0], arc[1]], arc)):
         room = parent not in graph[child] and len(graph[child]) < settings.most_parents
