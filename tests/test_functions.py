@@ -1,5 +1,7 @@
 """`import bnkit`, on polars frames."""
 
+import gzip
+
 import commands
 import numpy as np
 import polars as pl
@@ -101,3 +103,8 @@ def test_notices_are_warnings_and_refusals_are_errors(frame):
     ]:
         with pytest.raises(bnkit.BnkitError, match=message):
             bnkit.fit(frame, MODEL, **options)
+
+
+def test_save_gzips_as_the_command_line_does(tmp_path):
+    bnkit.save(bnkit.load("[A][B|A]"), tmp_path / "graph.txt.gz")
+    assert gzip.decompress((tmp_path / "graph.txt.gz").read_bytes()).strip() == b"[A][B|A]"

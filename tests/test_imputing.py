@@ -128,3 +128,14 @@ def test_draws_and_details_cover_added_steps():
     bnkit("impute", "a.csv", "-m", "model.json", "--add-steps", "--details", "details.csv")
     added = [row["column"] for row in read("details.csv") if (row["row"], row["series"], row["step"]) == tuple("312")]
     assert sorted(added) == ["X0", "X1", "X2"]
+
+
+def test_empty_text_stays_apart_from_a_null():
+    pq.write_table(pa.table({"a": ["x", "y", "x"], "note": ["", None, "late"]}), "t.parquet")
+    assert bnkit("impute", "t.parquet", "-m", "[a]").out == 'a,note\nx,""\ny,\nx,late\n'
+
+
+@pytest.mark.parametrize("name", ["b\rc", "b\nc", "b,c"])
+def test_a_name_that_would_break_the_header_is_quoted(name):
+    pq.write_table(pa.table({"a": ["x", "y"], name: ["u", "v"]}), "t.parquet")
+    assert bnkit("impute", "t.parquet", "-m", "[a]").out == f'a,"{name}"\nx,u\ny,v\n'

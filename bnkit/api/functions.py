@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from bnkit.api.inputs import load_model, workers
+from bnkit.formats.networks import save_network
 from bnkit.model.network import Network
 from bnkit.runtime.errors import UsageError, listing
 from bnkit.runtime.notices import Reporter, reporting
@@ -173,9 +174,4 @@ def load(model: Model) -> Network:
 
 def save(network: Network, path: str | os.PathLike[str], to: str | None = None) -> None:
     """Writes the whole file or none of it. The format is `to`, or follows the extension."""
-    from bnkit.formats.networks import format_for_suffix, render_network
-    from bnkit.formats.output import opened
-
-    text = render_network(network, to or format_for_suffix(os.fspath(path)) or "json")
-    with opened(os.fspath(path)) as file:
-        file.write(text.encode())
+    save_network(network, os.fspath(path), to)

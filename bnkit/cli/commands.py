@@ -30,9 +30,9 @@ def learn_structure(data: Data, *, output: Output = None, to: NetworkFormat = No
     Example: bnkit learn-structure visits.csv | bnkit fit visits.csv > model.json
     """
     from bnkit.api.learn_structure import run
-    from bnkit.cli.writing import write_network
+    from bnkit.formats.networks import save_network
 
-    write_network(run(data, options), output, to)
+    save_network(run(data, options), output, to)
 
 
 def fit(
@@ -43,9 +43,9 @@ def fit(
     Example: bnkit fit readings.csv --template hmm:3 -o model.json
     """
     from bnkit.api.fit import run
-    from bnkit.cli.writing import write_network
+    from bnkit.formats.networks import save_network
 
-    write_network(run(data, model, options), output, to)
+    save_network(run(data, model, options), output, to)
 
 
 def impute(
@@ -89,9 +89,9 @@ def unroll_dbn(
     Example: bnkit unroll-dbn dbn.json --steps 5 -o unrolled.bif
     """
     from bnkit.api import models
-    from bnkit.cli.writing import write_network
+    from bnkit.formats.networks import save_network
 
-    write_network(models.unroll_dbn(model, steps), output, to)
+    save_network(models.unroll_dbn(model, steps), output, to)
 
 
 def score(
@@ -160,9 +160,9 @@ def convert(
     Example: bnkit convert model.xdsl -o model.bif
     """
     from bnkit.api import models
-    from bnkit.cli.writing import write_network
+    from bnkit.formats.networks import save_network
 
-    write_network(models.convert(model, options), output, to)
+    save_network(models.convert(model, options), output, to)
 
 
 def plot(

@@ -1,30 +1,20 @@
-"""Writes a job's result in the format asked for."""
+"""Writes a table, a report or a picture in the format asked for."""
 
 import json
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bnkit.formats.networks import format_for_suffix, render_network
-from bnkit.formats.output import opened
-from bnkit.formats.table_writing import compressed, records, table_format, table_writer, write_report, write_rows
+from bnkit.formats.output import compressed, opened
+from bnkit.formats.table_writing import records, table_format, table_writer, write_report, write_rows
 from bnkit.runtime.errors import UsageError
 from bnkit.tasks.results import Report, Rows, Summary
-
-if TYPE_CHECKING:
-    from bnkit.model.network import Network
 
 
 def _on_terminal(output: str | None) -> bool:
     return output in (None, "-") and sys.stdout.isatty()
-
-
-def write_network(network: "Network", output: str | None, to: str | None) -> None:
-    text = render_network(network, to or format_for_suffix((output or "").removesuffix(".gz")) or "json")
-    with opened(output) as file, compressed(file, output) as sink:
-        sink.write(text.encode())
 
 
 def write_bytes(content: bytes, output: str | None, binary: bool) -> None:
@@ -59,7 +49,7 @@ def write_table(result: Report | Rows | Summary, output: str | None, to: str | N
         return
     if fmt == "parquet" and (_on_terminal(output) or isinstance(result, Summary)):
         raise UsageError("Parquet needs a file, named with -o, and a single table")
-    with opened(output) as file, compressed(file, output) as sink:
+    with compressed(output) as sink:
         if isinstance(result, Rows):
             write_rows(result, sink, fmt)
         elif isinstance(result, Report):
@@ -80,7 +70,7 @@ def side_table(path: str, output: str | None) -> Iterator[Callable[[Any], None]]
     """A second output, which appears only if the first does."""
     if os.path.realpath(path) == os.path.realpath(output or "-"):
         raise UsageError("--details and the filled table need a file each")
-    with opened(path) as file, compressed(file, path) as sink, table_writer(sink, table_format(path)) as write:
+    with compressed(path) as sink, table_writer(sink, table_format(path)) as write:
         yield lambda table: write([table])
 
 

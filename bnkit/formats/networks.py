@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import Any
 
+from bnkit.formats.output import compressed
 from bnkit.model.network import Network
 from bnkit.runtime import limits
 from bnkit.runtime.errors import BnkitError, LimitError, UsageError, listing
@@ -42,6 +43,12 @@ def render_network(network: Network, fmt: str) -> str:
     if fmt not in NETWORK_FORMATS:
         raise UsageError(f"{fmt!r} is no network format; choose one of {listing(NETWORK_FORMATS)}")
     return _module(fmt).write(network)
+
+
+def save_network(network: Network, path: str | None, fmt: str | None) -> None:
+    text = render_network(network, fmt or format_for_suffix((path or "").lower().removesuffix(".gz")) or "json")
+    with compressed(path) as file:
+        file.write(text.encode())
 
 
 def looks_like_network(head: bytes) -> bool:

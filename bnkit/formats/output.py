@@ -1,5 +1,6 @@
 """Where results go: standard output, or a file that appears whole or not at all."""
 
+import gzip
 import os
 import stat
 import sys
@@ -46,6 +47,17 @@ def opened(path: str | None) -> Iterator[BinaryIO]:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(scratch)
+
+
+@contextmanager
+def compressed(path: str | None) -> Iterator[BinaryIO]:
+    """Like `opened`, but gzipped if the name ends in .gz."""
+    with opened(path) as file:
+        if not (path or "").lower().endswith(".gz"):
+            yield file
+            return
+        with gzip.GzipFile("", "wb", 3, file, mtime=0) as zipped:
+            yield cast(BinaryIO, zipped)
 
 
 def _mode_for(path: str) -> int:

@@ -1,13 +1,12 @@
 """Writes tables as CSV, TSV, JSON or Parquet, piece by piece."""
 
 import csv
-import gzip
 import io
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from bnkit.runtime.errors import BnkitError, UsageError, listing
 from bnkit.runtime.executor import threaded
@@ -26,15 +25,6 @@ def table_format(path: str | None) -> str:
     if suffix in ("xlsx", "xls", "ods", "feather", "arrow", "zip", "bz2", "xz", "zst") and "." in str(path):
         raise UsageError(f"bnkit writes no .{suffix} files; use .csv, .tsv, .csv.gz, .json or .parquet")
     return {"pq": "parquet", "tab": "tsv"}.get(suffix, suffix if suffix in TABLE_FORMATS else "csv")
-
-
-@contextmanager
-def compressed(file: BinaryIO, path: str | None) -> Iterator[BinaryIO]:
-    if not (path or "").lower().endswith(".gz"):
-        yield file
-        return
-    with gzip.GzipFile("", "wb", 3, file, mtime=0) as zipped:
-        yield cast(BinaryIO, zipped)
 
 
 def arrow_of(report: Report) -> "pa.Table":
@@ -89,9 +79,13 @@ def with_numbers(table: "pa.Table", rows: Rows) -> "pa.Table":
 def _unquoted(table: "pa.Table", separator: str, blank: str) -> Any:
     """None if a cell needs quotes. pyarrow writes text several times faster than polars, but quotes all or nothing."""
     import pyarrow as pa
+    import pyarrow.compute as pc
     from pyarrow import csv
 
     if not all(pa.types.is_string(kind) or pa.types.is_integer(kind) for kind in table.schema.types):
+        return None
+    texts = (column for column in table.columns if pa.types.is_string(column.type))
+    if any(pc.min(pc.binary_length(column)).as_py() == 0 for column in texts):  # quotes tell empty text from a null
         return None
     options = csv.WriteOptions(include_header=False, delimiter=separator, null_string=blank, quoting_style="none")
     try:
@@ -99,6 +93,11 @@ def _unquoted(table: "pa.Table", separator: str, blank: str) -> Any:
     except pa.ArrowInvalid:
         return None
     return buffer.getvalue()
+
+
+def _header(names: list[str], separator: str) -> bytes:
+    csv.writer(text := io.StringIO(), delimiter=separator).writerow(names)  # ending in CRLF, it quotes a lone CR too
+    return text.getvalue().removesuffix("\r\n").encode() + b"\n"
 
 
 def _lines(fmt: str, blank: str, table: "pa.Table") -> Any:
@@ -146,7 +145,7 @@ def table_writer(file: BinaryIO, fmt: str, blank: str = "") -> Iterator[Callable
     def text(tables: Iterable["pa.Table"]) -> None:
         for names, lines in threaded(lambda table: (table.column_names, _lines(fmt, blank, table)), slices(tables)):
             if fmt != "json" and not started:
-                write_report(Report(names, []), file, fmt)
+                file.write(_header(names, _SEPARATORS[fmt]))
                 started.append(names)
             file.write(lines)
 
