@@ -186,3 +186,13 @@ def test_degenerate_tables_give_models_that_work(name, how):
 
 def test_a_continuous_parent_of_a_label_is_refused():
     assert "--bins" in refusal("fit", REFERENCE / "mixed.csv", "-m", "[X][A|X]")
+
+
+def test_the_prior_does_not_swamp_the_noise_of_a_tight_fit():
+    random = np.random.default_rng(0)
+    x = random.normal(0, 30, 60)
+    y = 2 * x + random.normal(0, 0.05, 60)
+    written("tight.csv", " / ".join(["x,y", *(f"{a},{b}" for a, b in zip(x, y, strict=True))]))
+    model = bnkit("fit", "tight.csv", "-m", "[x][y|x]").out
+    deviation = float(bnkit("query", "-t", "y", "-e", "x=0", stdin=model).rows[0]["sd"])
+    assert deviation == pytest.approx(np.std(y - np.polyval(np.polyfit(x, y, 1), x), ddof=2), rel=0.02)

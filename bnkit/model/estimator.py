@@ -15,6 +15,8 @@ from bnkit.stats.regressions import COLLINEAR, prior_weight
 from bnkit.variables import Array, Node
 
 _RIDGE = 1e-13  # of the rows; it keeps collinear parents solvable
+_TELLING_ROWS = 12  # beyond a regression's coefficients; fewer say too little of its noise
+_EXACT = 1e-10  # a smaller share of a variance is rounding error
 _LEAST_FREEDOM = 3.0  # with fewer degrees of freedom, a drawn variance has no mean
 
 
@@ -23,6 +25,20 @@ class _LeastSquares(NamedTuple):
     design: Array
     coefficients: Array  # about the centres
     residual: Array
+
+
+def _fading(moments: Array, spreads: Array) -> Array:
+    """The weight of each regression's imaginary row, which is as wide as the columns are.
+
+    That would swamp the noise of a tight fit, so it counts for no more than the share of variance left unexplained.
+    A fit that is exact, or rests on few rows, may be luck, and keeps the whole weight.
+    """
+    rows, scale = moments[:, 0, 0], np.sqrt(spreads)
+    weights, spare = np.array([prior_weight(n, len(spreads) - 2) for n in rows]), rows - len(spreads) + 1
+    known = spare >= _TELLING_ROWS
+    unexplained = 1 / np.linalg.inv(moments[known] / scale / scale[:, None])[:, -1, -1] / spare[known]
+    weights[known] = np.where(unexplained > _EXACT, np.minimum(weights[known], unexplained), weights[known])
+    return weights
 
 
 class Estimator:
@@ -75,24 +91,23 @@ class Estimator:
         if block.ndim == 2:
             block[:] = self.iss / block.size
             return
-        names = (family.child, *(parent.name for parent in family.parents))
+        names, members = (family.child, *(parent.name for parent in family.parents)), self._numeric_members(position)
+        # A hidden number has no scale of its own. A prior that preferred one would keep EM creeping towards it.
+        scaleless = [self.structure.variables[member].role == "hidden" for member in members[:-1]]
+        row = np.diag([1.0, *(self.variances[members] * np.where([*scaleless, False], 1e-4, 1.0))])
+        least = _RIDGE * max(self.data.summary.rows, 1000.0)
         if self.ridge is not None:
             weights = np.full(len(block), self.ridge)
         elif any(self.structure.by_name[name].role == "hidden" for name in names):
             weights = np.full(len(block), self.iss / len(block) ** 2)  # each of many clusters is narrow
             weights *= not family.standard
         else:
-            slopes, rows = block.shape[1] - 2, self.layout.block(self.available, position)[:, 0, 0]
-            short = rows < slopes + 2
-            weights = self.iss * np.array([prior_weight(n, slopes) for n in rows]) if self.iss else 1.0 * short
+            moments = self.layout.block(self.available, position)
+            short = moments[:, 0, 0] < len(row)
+            weights = self.iss * _fading(symmetric(moments) + least * row, row.diagonal()) if self.iss else 1.0 * short
             if step == self.structure.lags and not self.structure.is_copy(step, family) and short.any():
                 self.sparse.append(family.child)
-        weights = weights + _RIDGE * max(self.data.summary.rows, 1000.0)
-        members = self._numeric_members(position)
-        # A hidden number has no scale of its own. A prior that preferred one would keep EM creeping towards it.
-        scaleless = [self.structure.variables[member].role == "hidden" for member in members[:-1]]
-        spreads = self.variances[members] * np.where([*scaleless, False], 1e-4, 1.0)
-        block[:] = weights[:, None, None] * np.diag([1.0, *spreads])
+        block[:] = (weights + least)[:, None, None] * row
 
     def _recover(self, position: int, local: Local | None) -> None:
         """The statistics that a fitted distribution came from. One that does not say counts as `iss` rows."""
