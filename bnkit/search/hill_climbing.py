@@ -58,18 +58,18 @@ def best_move(dag: Dag, walk: Walk, floor: float, record: float) -> tuple[int, i
     A tabu move is legal only if it gains more than `record`.
     """
     children, nodes, step = len(walk.stale), walk.allowed.shape[1], walk.state[STEP]
-    best_child, best_node, reverses = -1, -1, False
+    best_child, best_node, reverses, lowest = -1, -1, False, floor
     for child in walk.ranking:
         if walk.bounds[child] <= floor:
             continue
-        bound = floor
+        bound = lowest
         for node in range(nodes):
             gain = walk.gains[child, node]
-            if gain > floor and not descends(walk.ancestry, node, child):
+            if gain > min(bound, floor) and not descends(walk.ancestry, node, child):
                 bound = max(bound, gain)
-                if walk.frozen[child, node] <= step or gain > record:
+                if gain > floor and (walk.frozen[child, node] <= step or gain > record):
                     best_child, best_node, floor = child, node, gain + TOLERANCE
-        walk.bounds[child] = max(bound, floor)
+        walk.bounds[child] = bound
     for child in range(children):
         for place in range(dag.counts[child]):
             node = dag.parents[child, place]
@@ -139,8 +139,6 @@ def climb(
             break
         if walk.state[UNTRACED]:
             trace_ancestry(dag, walk.ancestry)
-            for child in range(children):
-                walk.bounds[child] = walk.peaks[child]
         child, node, reverses = best_move(dag, walk, -1e299 if walk.tenure else TOLERANCE, TOLERANCE - lead)
         if child < 0 or walk.state[IDLE] > walk.patience:
             return True
@@ -149,6 +147,9 @@ def climb(
         walk.state[UNTRACED] = has_parent(dag, child, node)
         if node < children and not walk.state[UNTRACED]:
             extend_ancestry(walk.ancestry, child, node)
+        for other in range(children if node < children and walk.state[UNTRACED] else 0):
+            if other == node or descends(walk.ancestry, node, other):  # it may lose descendants, and gain moves
+                walk.bounds[other] = walk.peaks[other]
         for side in range(1 + (node < children)):
             walk.frozen[child, node] = walk.state[STEP] + walk.tenure
             if reverses or not side:
