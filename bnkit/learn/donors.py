@@ -17,7 +17,7 @@ from bnkit.runtime.kernels import index, kernel, runner
 from bnkit.variables import Array, Variable
 
 REACHES = np.array([0, 1 / 100, 1 / 25, 1 / 8, 1 / 3, 1])  # of the windows around a value, as shares of the rows
-TRIAL_ROWS, TRIAL_DONORS, ITERATIONS = 500, 8, 12
+TRIAL_ROWS, TRIAL_DONORS, ITERATIONS = 256, 8, 8
 _BLOCK_PAIRS = 1 << 19
 
 

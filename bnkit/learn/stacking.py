@@ -30,7 +30,7 @@ from bnkit.variables import Array, Node, Variable
 HELD_OUT = 0.12
 LEARNED_CELLS = 1 << 19  # of a larger table, a sample of this size is learned from
 SMALL_CELLS = 20_000  # a smaller table has its cells held out several times over
-ITERATIONS = 15
+ITERATIONS, TOLERANCE = 15, 3e-3
 DENSE_NUMBERS = 120  # the most that are all joined to each other
 MEMBER_WORK = 2e8  # for each iteration of a mixture
 DONOR_WORK = 1e10  # for comparing every row with every other
@@ -107,25 +107,29 @@ def _fitted(
         if start is None
         else steps.expect(start, data, 0).statistics
     )
-    values = estimator.maximise(em.iterate(steps, data, start, iterations, 1e-4).statistics)
+    values = estimator.maximise(em.iterate(steps, data, start, iterations, TOLERANCE).statistics)
     return steps.engine(values)
 
 
 def _members(
-    recipe: Recipe, variables: Sequence[Variable], shifts: Mapping[int, float], masked: Partition, rows: Partition,
-    seed: int,
-) -> tuple[Member, Member]:  # fmt: skip
-    """The recipe fitted without the held-out cells, and then with them."""
+    recipe: Recipe, variables: Sequence[Variable], shifts: Mapping[int, float], maskings: Sequence[Partition],
+    rows: Partition, seed: int,
+) -> tuple[list[Member], list[Member]]:  # fmt: skip
+    """The recipe fitted without each set of held-out cells, and then to all.
+
+    A graph is learned only once. A mixture ends somewhere else from each start, so all its fits are kept.
+    """
     if recipe.donors:
-        donors = replace(learned_donors(variables, masked, seed), sharpness=recipe.donors)
-        return donors, replace(donors, rows=rows)
+        donors = replace(learned_donors(variables, maskings[0], seed), sharpness=recipe.donors)
+        return [replace(donors, rows=masked) for masked in maskings], [replace(donors, rows=rows)]
     hidden = [hidden_variable("\0class", recipe.classes)] * (recipe.classes > 1)
     recoding = Recoding(variables, shifts if recipe.logs else {}, recipe.indicators, hidden)
-    data = Resident(recoding.rows(masked))
-    structure = _structure(recipe, recoding, data, seed)
-    tried = _fitted(recipe, structure, data, seed, None, ITERATIONS)
-    final = _fitted(recipe, structure, Resident(recoding.rows(rows)), seed, tried.values, 2)
-    return Recoded(tried, recoding), Recoded(final, recoding)
+    trials = [Resident(recoding.rows(masked)) for masked in maskings]
+    structure = _structure(recipe, recoding, trials[0], seed)
+    tried = [_fitted(recipe, structure, data, derived(seed, at), None, ITERATIONS) for at, data in enumerate(trials)]
+    whole = Resident(recoding.rows(rows))
+    finals = [_fitted(recipe, structure, whole, seed, engine.values, 1) for engine in tried[: None if hidden else 1]]
+    return [Recoded(engine, recoding) for engine in tried], [Recoded(engine, recoding) for engine in finals]
 
 
 def _residuals(member: Member, rows: Partition, held: Array, spreads: Array) -> list[Array]:
@@ -178,24 +182,23 @@ def learned(network: Network, data: Dataset, seed: int) -> Ensemble:
     )
     masks = [known & (draws // HELD_OUT == repeat) for repeat in range(repeats)]
 
-    def trained(job: tuple[Recipe, int]) -> tuple[Member, list[Array]]:
-        (recipe, repeat), own_seed = job, derived(seed, job[1])
+    maskings, spreads = [rows.without(mask) for mask in masks], np.sqrt(data.summary.variances)
+
+    def trained(recipe: Recipe) -> tuple[list[Member], list[Array]]:
         with reporting(Silence()):
-            tried, final = _members(recipe, variables, shifts, rows.without(masks[repeat]), rows, own_seed)
-            return final, _residuals(tried, rows, masks[repeat], np.sqrt(data.summary.variances))
+            tried, finals = _members(recipe, variables, shifts, maskings, rows, derived(seed))
+            residuals = [_residuals(member, rows, mask, spreads) for member, mask in zip(tried, masks, strict=True)]
+        return finals, [np.concatenate(own) for own in zip(*residuals, strict=True)]
 
     found = []
-    with progress("learning networks", len(recipes) * repeats) as advance:
-        for result in threaded(trained, [(recipe, repeat) for recipe in recipes for repeat in range(repeats)]):
+    with progress("learning networks", len(recipes)) as advance:
+        for result in threaded(trained, recipes):
             found.append(result)
             advance()
-    members, residuals = [member for member, _ in found], [own for _, own in found]
-    pooled = [
-        list(map(np.concatenate, zip(*residuals[at : at + repeats], strict=True)))
-        for at in range(0, len(found), repeats)
-    ]
-    weights = _weights(network, pooled, np.sum(masks, axis=(0, 2)))
+    weights = _weights(network, [residuals for _, residuals in found], np.sum(masks, axis=(0, 2)))
     for recipe, own in zip(recipes, weights, strict=True):
         detail(f"mean weight {own.mean():.2f}: {recipe}")
+    members = [member for finals, _ in found for member in finals]
+    counts = np.array([len(finals) for finals, _ in found])
     assert isinstance(members[0], Recoded)
-    return Ensemble(members[0].engine, members, np.repeat(weights, repeats, axis=0) / repeats)
+    return Ensemble(members[0].engine, members, np.repeat(weights / counts[:, None], counts, axis=0))
