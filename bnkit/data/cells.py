@@ -13,6 +13,7 @@ from bnkit.variables import Array
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity|nan))$"
 CATEGORICAL = {b"categorical": b""}  # marks a field that was saved as one; other text is a dictionary only for speed
+_LONG = 10_000  # rows, past which a library call's overhead does not matter
 _BOOLEANS = ("False", "True")
 
 
@@ -68,7 +69,7 @@ class Cells:
     def by_row(self, entries: Array) -> Array:
         if self.index is None:
             return entries
-        if entries.dtype == bool or len(self.index) < 10_000:
+        if entries.dtype == bool or len(self.index) < _LONG:
             return entries.take(self.index)
         return pc.take(entries, self.index, boundscheck=False).to_numpy()  # numpy would first widen the index
 
@@ -130,6 +131,8 @@ def cells_of(chunk: Chunk, name: str, markers: tuple[str, ...]) -> Cells:
 def _cells(column: pa.Array, markers: tuple[str, ...]) -> Cells:
     if pa.types.is_boolean(column.type):
         column = pa.DictionaryArray.from_arrays(column.cast(pa.int8()), pa.array(_BOOLEANS))
+    if is_text(column.type) and len(column) > _LONG and len(column[:1000].unique()) < 500:
+        column = column.dictionary_encode()
     index = None
     if pa.types.is_dictionary(column.type):
         entries, indices = column.dictionary, narrowed(column).indices

@@ -111,15 +111,20 @@ class Partition:
         _, first_seen, group = np.unique(digest, return_index=True, return_inverse=True)
         return replace(self.take(first_seen), weights=np.bincount(group, self.weights, len(first_seen)))
 
-    def windows(self, lags: int, step: int) -> "Partition":
-        """Static rows over the variables at lags 0 to `step`, from the rows that slice `step` of a model covers."""
+    def windows(self, lags: int, step: int, padded: bool = False) -> "Partition":
+        """Static rows over the variables at lags 0 to `step`, from the rows that slice `step` of a model covers.
+
+        If `padded`, the other rows stay, with no weight, which is far quicker where they are few.
+        """
         if not lags:
             return self
-        rows = np.flatnonzero(np.minimum(self.steps, lags) == step)
-        codes, reals = (np.empty(((step + 1) * len(a), len(rows)), a.dtype) for a in (self.codes, self.reals))
-        for own, lagged in ((self.codes, codes), (self.reals, reals)):
-            for lag in range(step + 1):
-                own.take(rows - lag, axis=1, out=lagged[lag * len(own) : (lag + 1) * len(own)], mode="clip")
+        covered = np.minimum(self.steps, lags) == step
+        if padded and len(self) > step:
+            shifts, weights = [slice(step - lag, len(self) - lag) for lag in range(step + 1)], self.weights * covered
+            codes, reals = (np.vstack([own[:, rows] for rows in shifts]) for own in (self.codes, self.reals))
+            return Partition(codes, reals, weights[step:], np.zeros(codes.shape[1], dtype=np.int32), self.key)
+        rows = np.flatnonzero(covered)
+        codes, reals = (np.vstack([a.take(rows - lag, 1) for lag in range(step + 1)]) for a in (self.codes, self.reals))
         return Partition(codes, reals, self.weights[rows], np.zeros(len(rows), dtype=np.int32), self.key)
 
 

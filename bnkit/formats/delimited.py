@@ -76,7 +76,7 @@ class Delimited:
             return "skip"
 
         try:
-            table = csv.read_csv(pa.py_buffer(block), **self._options(skipped, len(block), on_ragged, numbers))
+            table = csv.read_csv(pa.py_buffer(block), **self._options(skipped, block, on_ragged, numbers))
         except pa.ArrowInvalid as error:
             if ragged:
                 raise _BadRow(
@@ -97,9 +97,9 @@ class Delimited:
         return self._cleaned(table)
 
     def _options(
-        self, skipped: int, size: int, on_ragged: Callable[[Any], str], numbers: Collection[str]
+        self, skipped: int, block: memoryview, on_ragged: Callable[[Any], str], numbers: Collection[str]
     ) -> dict[str, Any]:
-        dialect = self.dialect
+        dialect, size = self.dialect, len(block)
         names = [name or f"\0{place}" for place, name in enumerate(dialect.names)]
         labels = pa.dictionary(pa.int32(), pa.string())
         kinds = {name: labels if place in dialect.repetitive else pa.string() for place, name in enumerate(names)}
@@ -113,6 +113,7 @@ class Delimited:
             ),
             # Every column shares the markers, and in text they must stay as typed.
             "convert_options": csv.ConvertOptions(
+                check_utf8=not cast(bytes, block.obj).isascii(),
                 column_types=kinds | dict.fromkeys(numbers, pa.float64()),
                 null_values=self.markers if numbers else [""],
                 strings_can_be_null=not numbers,

@@ -102,7 +102,7 @@ def available_statistics(layout: Layout, centres: Array, part: Partition) -> Arr
     flat = np.zeros(layout.cells)
     slices, count = layout.order.shape
     for step in range(slices):
-        window = part.windows(slices - 1, step)
+        window = part.windows(slices - 1, step, padded=step == slices - 1)
         for family in range(step * count, (step + 1) * count):
             rows, cells = locate(layout, family, window)
             weights, block, width = window.weights[rows], layout.block(flat, family), layout.width(family)
