@@ -24,7 +24,7 @@ Order = Literal["none", "steps", "keyed"]
 
 _HEAD_BYTES = 1 << 19
 _BLOCK_BYTES = 1 << 21
-_CHUNK_CELLS, _MOST_BLOCKS = 6_000_000, 16
+_CHUNK_CELLS, _MOST_BLOCKS = 4_000_000, 16
 _LEAST_BLOCK_ROWS = 500
 _TAIL_BYTES = 200
 

@@ -1,7 +1,7 @@
 """Every option of every job, defined once. The command line and the Python functions are both built from these."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
+from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 from bnkit.runtime.errors import UsageError
 
@@ -184,6 +184,7 @@ class ConvertOptions:
 
 @options
 class PlotOptions(QueryOptions):
+    brief: ClassVar[bool] = False  # type: ignore[misc]  # no option here: a chart needs the intervals
     against: Any = option(None, "REFERENCE", "Show the differences from this model.")
     rolled: bool = option(False, "", "Draw each variable once, with loops for its lags.")
     bars: bool = option(False, "", "Draw posterior bars; evidence implies it.")
