@@ -49,8 +49,9 @@ class Delimited:
 
     def read(self, numbers: Collection[str] = ()) -> Iterator[pa.Table]:
         """The columns in `numbers` come as numbers wherever they hold nothing else."""
-        tables, cells = self._tables(numbers), self.dialect.cells_per_byte * _BLOCK_BYTES
-        count = min(max(round(_CHUNK_CELLS / cells), 1), _MOST_BLOCKS)
+        # A parsed number takes little more room than a label.
+        cells = (self.dialect.cells_per_byte - 2.5 * len(numbers) / self.dialect.row_bytes) * _BLOCK_BYTES
+        tables, count = self._tables(numbers), min(max(round(_CHUNK_CELLS / max(cells, 1)), 1), _MOST_BLOCKS)
         while group := list(islice(tables, count)):
             yield concatenated(group)
 
@@ -90,7 +91,8 @@ class Delimited:
             if "Empty CSV" not in str(error) and "Could not skip initial" not in str(error):
                 raise
             return pa.table({name: pa.array([], pa.string()) for name in self.columns})
-        if not all(math.isfinite(pc.sum(table[name], min_count=0).as_py()) for name in numbers):
+        parsed = pa.chunked_array([part for name in numbers for part in table[name].chunks], pa.float64())
+        if not math.isfinite(pc.sum(parsed, min_count=0).as_py()):
             return self._table(place, block, ())  # the refusal must spell the cell as --na needs it
         if table.num_rows and b'"' in cast(bytes, block.obj):
             self._check_quotes(table, block)
