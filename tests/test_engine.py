@@ -11,8 +11,12 @@ from bnkit.infer import windows
 from bnkit.infer.engine import Engine
 from bnkit.infer.forward import forward_sample
 from bnkit.infer.work import DRAW, MAXIMISE
+from bnkit.model.local import Table
+from bnkit.model.network import from_parents
 from bnkit.model.unrolling import step_name, unroll
+from bnkit.runtime import limits
 from bnkit.stats.layout import available_statistics
+from bnkit.variables import Node, discrete
 
 pytestmark = pytest.mark.usefixtures("either_form")
 STATIC = [(6, 0), (0, 6), (3, 4)]
@@ -127,3 +131,15 @@ def test_windows_give_the_whole_series_answer(labels, numbers, gap, monkeypatch)
     filled = engine.complete(rows, MAXIMISE).filled
     assert (filled.codes == path.codes).all()
     assert filled.reals == pytest.approx(path.reals, abs=1e-7)
+
+
+def test_a_margin_outlasts_the_longest_lag():
+    variables = [discrete("A", ("a", "b"))]
+    structure = from_parents(variables, {"A": [Node("A", limits.LAGS)]}, limits.LAGS)
+    copying = np.array([[0.9, 0.1], [0.1, 0.9]])
+    network = structure.with_locals(
+        Table(copying if f.parents else np.full(2, 0.5)) for _, f in structure.every_family()
+    )
+    rows = blank(variables, np.arange(2 * windows.CORE + 50))
+    rows.codes[:] = 0
+    assert Engine.of(network).likelihood(rows).loglik[limits.LAGS :] == pytest.approx(np.log(0.9))
