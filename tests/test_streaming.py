@@ -122,3 +122,15 @@ def test_a_part_may_be_empty(keys, stream):
     written("parts/1a.csv", held.out.splitlines()[0])
     stream()
     assert_same(bnkit("impute", "parts", "-m", "model.json").rows, held.rows)
+
+
+def test_parts_with_few_times_each_can_hold_many_together(stream):
+    Path("parts").mkdir()
+    for part in range(3):
+        times = range(90 * part, 90 * part + 90)
+        lines = (f"{series},{time},{'ab'[(series + time // 3) % 2]}" for time in times for series in range(4))
+        written(f"parts/{part}.csv", "\n".join(["id,t,A", *lines]))
+    words = ("score", "parts", "-m", "[A|A@-1]", "--id", "id", "--time", "t")
+    held = bnkit(*words).values
+    stream()
+    assert bnkit(*words).values == pytest.approx(held)

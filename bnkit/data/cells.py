@@ -30,7 +30,12 @@ def mask_of(flags: pa.Array) -> Array:
 
 
 def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which would copy even one
+    if column.num_chunks == 1:
+        return column.chunk(0)  # combining would copy even one
+    kind = column.type
+    if pa.types.is_dictionary(kind) and sum(len(part.dictionary) for part in column.chunks) > 127:
+        column = column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))  # narrow indices might overflow
+    return column.combine_chunks()
 
 
 def narrowed(column: pa.DictionaryArray) -> pa.DictionaryArray:
