@@ -14,6 +14,7 @@ from bnkit.variables import Array
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity|nan))$"
 CATEGORICAL = {b"categorical": b""}  # marks a field that was saved as one; other text is a dictionary only for speed
 _LONG = 10_000  # rows, past which a library call's overhead does not matter
+_NARROW = 127  # the largest index of one byte
 _BOOLEANS = ("False", "True")
 
 
@@ -33,14 +34,14 @@ def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
     if column.num_chunks == 1:
         return column.chunk(0)  # combining would copy even one
     kind = column.type
-    if pa.types.is_dictionary(kind) and sum(len(part.dictionary) for part in column.chunks) > 127:
+    if pa.types.is_dictionary(kind) and sum(len(part.dictionary) for part in column.chunks) > _NARROW:
         column = column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))  # narrow indices might overflow
     return column.combine_chunks()
 
 
 def narrowed(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """With indices of one byte, if they suffice."""
-    if len(column.dictionary) >= 127:
+    if len(column.dictionary) >= _NARROW:
         return column
     return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int8(), safe=False), column.dictionary, safe=False)
 
@@ -142,7 +143,7 @@ def _cells(column: pa.Array, markers: tuple[str, ...]) -> Cells:
     if pa.types.is_dictionary(column.type):
         entries, indices = column.dictionary, narrowed(column).indices
         if indices.null_count:
-            indices = (indices if len(entries) < 127 else indices.cast(pa.int32())).fill_null(len(entries))
+            indices = (indices if len(entries) < _NARROW else indices.cast(pa.int32())).fill_null(len(entries))
             entries = pa.concat_arrays([entries, pa.nulls(1, entries.type)])
         column, index = entries, indices.to_numpy()
     if is_number(column.type):

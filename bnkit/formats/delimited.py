@@ -15,6 +15,7 @@ from pyarrow import csv
 from bnkit.data.reading import Reading
 from bnkit.data.source import concatenated
 from bnkit.formats.blocks import blocks
+from bnkit.formats.quotes import stray_quote
 from bnkit.formats.sniffing import Dialect, sniff
 from bnkit.runtime.errors import BnkitError, UsageError, counted
 from bnkit.runtime.executor import threaded
@@ -26,7 +27,6 @@ _HEAD_BYTES = 1 << 19
 _BLOCK_BYTES = 1 << 21
 _CHUNK_CELLS, _MOST_BLOCKS = 4_000_000, 16
 _LEAST_BLOCK_ROWS = 500
-_TAIL_BYTES = 200
 
 
 class _BadRow(Exception):
@@ -94,8 +94,8 @@ class Delimited:
         parsed = pa.chunked_array([part for name in numbers for part in table[name].chunks], pa.float64())
         if not math.isfinite(pc.sum(parsed, min_count=0).as_py()):
             return self._table(place, block, ())  # the refusal must spell the cell as --na needs it
-        if table.num_rows and b'"' in cast(bytes, block.obj):
-            self._check_quotes(table, block)
+        if table.num_rows and b'"' in cast(bytes, block.obj) and (stray := stray_quote(table, block, self.dialect)):
+            raise _BadRow(*stray)
         return self._cleaned(table)
 
     def _options(
@@ -123,29 +123,6 @@ class Delimited:
             ),
         }
 
-    def _check_quotes(self, table: pa.Table, block: memoryview) -> None:
-        """pyarrow lets a stray quote run to the next one, or to the end, and the rows between would be lost."""
-        last = table.columns[-1][-1].as_py()
-        if isinstance(last, str) and _left_open(last, bytes(block[-_TAIL_BYTES:])):
-            raise _BadRow(table.num_rows, f"the quote before {last[:30]!r} is never closed; close it or remove it")
-        separator, names = re.escape(self.dialect.separator), self.dialect.names
-        field = rf"{separator}(?! )[^{separator}\r\n]*"
-        for place, name in enumerate(names if len(names) > 1 else ()):
-            if not name or pa.types.is_floating(table[name].type):
-                continue
-            column = table[name].combine_chunks()
-            texts = column.dictionary if place in self.dialect.repetitive else column
-            # The rest of one row, and the start of the next up to this column; prose has spaces after its commas.
-            shape = rf"[^{separator}\r\n]*({field}){{{len(names) - 1 - place}}}[\r\n]+[^{separator}\r\n]*"
-            shape += rf"({field}){{{place}}}"
-            broken = texts.filter(pc.match_substring_regex(texts, "[\r\n]")).to_pylist()
-            if broken and all(re.match(shape, text) for text in broken):
-                raise _BadRow(
-                    column.to_pylist().index(broken[0]) + 1,
-                    f"the quote before {broken[0][:30]!r} closes only in a later row, and would swallow the rows "
-                    "between; remove the stray quotes, or use Parquet if the cell is meant so",
-                )
-
     def _cleaned(self, table: pa.Table) -> pa.Table:
         dialect = self.dialect
         for place, name in enumerate(dialect.names):
@@ -157,12 +134,6 @@ class Delimited:
                     text = _respelled(text, dialect.decimal)
                 table = table.set_column(table.column_names.index(name), name, text)
         return _without_blank_rows(table) if self.order == "keyed" else table
-
-
-def _left_open(cell: str, tail: bytes) -> bool:
-    """Whether the text ends inside this quoted cell."""
-    typed = ('"' + cell.replace('"', '""')).encode()
-    return tail.endswith(typed[-_TAIL_BYTES:]) and not tail.rstrip().endswith(b'"')
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:

@@ -6,15 +6,15 @@ reach the same belief at their border, to rounding error, or the series is run w
 
 from collections.abc import Sequence
 from dataclasses import replace
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnkit.data.partition import Partition
 from bnkit.infer.recording import Message
+from bnkit.runtime import limits
 
-CORE, MARGIN = 4096, 104  # a margin must outlast the longest lag
+CORE, MARGIN = 4096, limits.LAGS + 4  # a margin must outlast the longest lag
 _NEXT_TO_NOTHING = 1e-30  # the weight of a margin; the engine divides by weights
 
 
@@ -40,7 +40,7 @@ def windows_of(part: Partition) -> list[Window]:
             weights = rows.weights * _NEXT_TO_NOTHING
             weights[core] = rows.weights[core]
             steps = np.minimum(rows.steps, np.arange(len(rows), dtype=np.int32))
-            pattern = blake2b(np.packbits(rows.codes < 0).tobytes() + steps.tobytes()).digest()
+            pattern = np.packbits(rows.codes < 0).tobytes() + steps.tobytes()
             found.append(Window(replace(rows, weights=weights, steps=steps), core, memos.setdefault(pattern, {})))
         part.memo["windows"] = found
     return part.memo["windows"]
